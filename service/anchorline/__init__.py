@@ -1,0 +1,1 @@
+"""Item response theory as a service: item banks, anchored calibration and scoring."""

@@ -1,0 +1,1 @@
+"""A calibration from responses to result, with no database."""

@@ -1,0 +1,33 @@
+"""Array types, and ways to walk over large arrays."""
+
+from collections.abc import Callable, Iterator
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+Codes = NDArray[np.int8]
+Indices = NDArray[np.intp]
+Flags = NDArray[np.bool_]
+
+# Long computations call this often with the share done, 0 to 1. It may raise to stop them.
+Progress = Callable[[float], None]
+
+
+def no_progress(share: float) -> None:
+    """The `Progress` of a caller who does not watch."""
+
+
+def chunks(rows: int, width: int, cells: int = 1 << 20) -> Iterator[slice]:
+    """Slices of `rows` rows of `width` columns, with about `cells` cells in each."""
+    step = max(1, cells // max(1, width))
+    for start in range(0, rows, step):
+        yield slice(start, min(start + step, rows))
+
+
+def members(labels: Indices) -> Iterator[tuple[int, Indices]]:
+    """Each distinct label, in rising order, with the indices that carry it."""
+    order = np.argsort(labels, kind="stable")
+    for rows in np.split(order, np.flatnonzero(np.diff(labels[order])) + 1):
+        if len(rows):
+            yield int(labels[rows[0]]), rows

@@ -1,0 +1,55 @@
+"""The generalised partial credit model (Muraki 1992), and with it 2PL, Rasch, PCM and RSM."""
+
+import numpy as np
+
+from anchorline.irt.arrays import Floats
+from anchorline.irt.item import ItemModel
+from anchorline.irt.models.family import Family
+
+
+class PartialCredit(Family):
+    """P(k) ∝ exp(k·slope·θ + d_k), with d_0 = 0 and d_k = −slope·(b_1 + … + b_k)."""
+
+    sufficient = True
+
+    def pack(self, item: ItemModel) -> list[float]:
+        assert item.thresholds is not None
+        row = [item.slope, 0.0]
+        for threshold in item.thresholds:
+            row.append(row[-1] - item.slope * threshold)
+        return [item.slope, *row[2:]]
+
+    def unpack(self, parameters: Floats) -> Floats:
+        slope = parameters[:, :1]
+        return np.hstack([slope, -np.diff(parameters[:, 1:], prepend=0, axis=1) / slope])
+
+    def log_probabilities(self, parameters: Floats, theta: Floats) -> Floats:
+        scores = np.arange(parameters.shape[1])
+        logits = (parameters[:, :1] * scores)[:, :, None] * theta
+        logits[:, 1:] += parameters[:, 1:, None]
+        logits -= logits.max(axis=1, keepdims=True)
+        logits -= np.log(np.exp(logits).sum(axis=1, keepdims=True))
+        return logits
+
+    def gradients(self, parameters: Floats, theta: Floats, log_p: Floats) -> Floats:
+        p = np.exp(log_p)
+        items, categories, nodes = p.shape
+        gradients = np.empty((items, categories, categories, nodes))
+        gradients[:, 0] = _residuals(p) * theta
+        gradients[:, 1:] = np.eye(categories)[1:, :, None] - p[:, 1:, None, :]
+        return gradients
+
+    def theta_derivatives(self, parameters: Floats, theta: Floats) -> tuple[Floats, Floats]:
+        p = np.exp(self.log_probabilities(parameters, theta))
+        first = parameters[:, :1, None] * _residuals(p)
+        second = -(p * first**2).sum(axis=1, keepdims=True)
+        return first, np.broadcast_to(second, p.shape)
+
+    def step_multiples(self, max_score: int) -> Floats:
+        return np.arange(1.0, max_score + 1)
+
+
+def _residuals(p: Floats) -> Floats:
+    """Each score less the expected score, summed so that nothing cancels in the far tails."""
+    scores = np.arange(p.shape[1], dtype=float)
+    return (scores[:, None] - scores) @ p

@@ -1,0 +1,153 @@
+"""Responses arranged so that a likelihood costs little.
+
+For items with a sufficient statistic, log L(θ) = θ·Σ slope·x + Σ log P(0 | θ) + a constant. The
+second sum depends only on the set of items given, the *form*. Persons are therefore sorted by
+form and cut into tiles that fit the processor's cache, each with only the items that it needs.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from anchorline.irt.arrays import Codes, Floats, Indices, chunks
+
+# A dense array, or a sparse one where few cells are filled. Both multiply with `@`.
+Matrix = Any
+
+_TILE_PERSONS = 2048
+_TILE_CELLS = 1 << 19
+_SMALL_CELLS = 1 << 14  # Up to this size a tile takes any form: NumPy's overhead outweighs waste.
+_SPARSE_BELOW = 0.08
+
+
+@dataclass(frozen=True, eq=False)
+class Tile:
+    persons: Indices
+    """Rows of the response matrix, sorted by form."""
+    items: Indices
+    """The items that any of them was given."""
+    codes: Codes
+    """Persons × items."""
+    form: Indices
+    """Each person's row of `given`."""
+    form_starts: Indices
+    """The first person of each form."""
+    given: Matrix
+    """Forms × items: 1 where the form holds the item."""
+
+    def matrix(self, values: Any) -> Matrix:
+        """`values` (persons × anything) as floats, sparse if this tile is."""
+        if sparse.issparse(self.given):
+            return _sparse(values)
+        return values.astype(np.float64)
+
+    def scores(self) -> Matrix:
+        """Persons × items, with 0 where an item was left out."""
+        return self.matrix(np.maximum(self.codes, 0))
+
+    def indicators(self, columns: Indices, scores: Indices) -> Matrix:
+        """Persons × len(columns): 1 where the person has that score in that column."""
+        return self.matrix(self.codes.take(columns, axis=1) == scores.astype(np.int8))
+
+
+def make_tiles(codes: Codes, persons: Indices | None = None) -> Iterator[Tile]:
+    """Tiles that cover the rows `persons` of `codes`: by default, all."""
+    if persons is None:
+        persons = np.arange(len(codes))
+    if not len(persons):
+        return
+    masks = np.concatenate(
+        [
+            np.packbits(codes[persons[part]] >= 0, axis=1)
+            for part in chunks(len(persons), codes.shape[1])
+        ]
+    )
+    order, starts = _sort_by_form(masks)
+    forms = masks[order[starts]]
+    form = np.repeat(np.arange(len(starts)), np.diff(starts, append=len(order)))
+    for span in _spans(forms, np.append(starts, len(order))):
+        for part in chunks(span.stop - span.start, 1, _tile_rows(forms, form[span])):
+            yield _tile(codes, persons[order[span][part]], forms, form[span][part])
+
+
+def _sort_by_form(masks: Any) -> tuple[Indices, Indices]:
+    """An order that brings equal masks together, and similar ones near; where each run starts."""
+    padded = np.zeros((len(masks), -(-masks.shape[1] // 8) * 8 or 8), np.uint8)
+    padded[:, : masks.shape[1]] = masks
+    words = padded.view(">u8").astype(np.uint64)
+    key = np.zeros(len(words), np.uint64)
+    for column in words.T:
+        key = (key ^ (key >> np.uint64(31)) ^ column) * np.uint64(0x9E3779B97F4A7C15)
+    order = np.argsort(key)
+    ranked = words[order]
+    # Runs are cut where the masks differ, so keys that collide cost only an extra form.
+    starts = np.flatnonzero(np.append(True, (ranked[1:] != ranked[:-1]).any(axis=1)))
+    run = np.empty(len(order), np.intp)
+    run[order] = np.repeat(_rank_forms(ranked[starts]), np.diff(starts, append=len(order)))
+    order = np.argsort(run.astype(np.min_scalar_type(len(starts))), kind="stable")
+    return order, np.flatnonzero(np.diff(run[order], prepend=-1))
+
+
+def _rank_forms(words: Any) -> Indices:
+    """Ranks that put each form beside the commonest kind of form that contains it."""
+    sizes = np.bitwise_count(words).sum(axis=1)
+    parent = np.full(len(words), len(words))
+    open_forms = np.argsort(-sizes.astype(np.intp), kind="stable")
+    for number in range(min(len(words), 200)):
+        inside = ~(words[open_forms] & ~words[open_forms[0]]).any(axis=1)
+        parent[open_forms[inside]] = number
+        open_forms = open_forms[~inside]
+        if not len(open_forms) or len(open_forms) > 200 * 200 * inside.sum():
+            break
+    ranks = np.empty(len(words), np.intp)
+    ranks[np.lexsort((*words.T[::-1], -sizes.astype(np.intp), parent))] = np.arange(len(words))
+    return ranks
+
+
+def _spans(forms: Any, bounds: Indices) -> Iterator[slice]:
+    """Runs of persons whose forms are alike enough to share their columns."""
+    bits = [int.from_bytes(form) for form in forms]
+    edges = bounds.tolist()
+    start, union = 0, bits[0]
+    for f in range(1, len(bits)):
+        persons, width = edges[f] - start, union.bit_count()
+        widened = union | bits[f]
+        added = widened.bit_count() - width
+        waste = persons * added + (edges[f + 1] - edges[f]) * (width + added - bits[f].bit_count())
+        if added and waste > _SMALL_CELLS:
+            yield slice(start, edges[f])
+            start, widened = edges[f], bits[f]
+        union = widened
+    yield slice(start, edges[-1])
+
+
+def _tile_rows(forms: Any, form: Indices) -> int:
+    width = np.bitwise_count(np.bitwise_or.reduce(forms[form[0] : form[-1] + 1])).sum()
+    most = int(np.clip(_TILE_CELLS // max(1, int(width)), 256, _TILE_PERSONS))
+    return -(-len(form) // -(-len(form) // most))
+
+
+def _tile(codes: Codes, persons: Indices, forms: Any, form: Indices) -> Tile:
+    given = np.unpackbits(forms[form[0] : form[-1] + 1], axis=1, count=codes.shape[1])
+    items = np.flatnonzero(given.any(axis=0))
+    given = given.take(items, axis=1)
+    thin = given.size > _SMALL_CELLS and np.count_nonzero(given) < _SPARSE_BELOW * given.size
+    return Tile(
+        persons=persons,
+        items=items,
+        codes=codes[persons].take(items, axis=1),
+        form=form - form[0],
+        form_starts=np.flatnonzero(np.diff(form, prepend=-1)),
+        given=_sparse(given) if thin else given.astype(np.float64),
+    )
+
+
+def _sparse(values: Any) -> Matrix:
+    rows, width = values.shape
+    cells = np.flatnonzero(values != 0)
+    data: Floats = values.ravel()[cells].astype(np.float64)
+    starts = np.searchsorted(cells, np.arange(rows + 1) * width)
+    return sparse.csr_array((data, cells % max(1, width), starts), shape=values.shape)

@@ -1,0 +1,1 @@
+"""Responses in memory: as given, and as scored by a bank."""
