@@ -1,0 +1,120 @@
+"""Whether a block is harder when it comes late in the booklet."""
+
+from typing import Literal
+
+import numpy as np
+
+from anchorline.bank.document import Bank
+from anchorline.bank.layout import Layout
+from anchorline.evidence.anova import Anova, BlockScores, position_anova
+from anchorline.evidence.sittings import sittings
+from anchorline.irt.arrays import Flags, Floats
+from anchorline.responses.scored import ScoredResponses
+from anchorline.schema import Document, Finding
+
+LAST_POSITION = 12  # Later ones count as this.
+
+
+class PositionMean(Document):
+    position: int
+    proportion_correct: float
+    blocks_taken: int
+
+
+class PositionEffect(Document):
+    blocks: Literal["all", "anchor", "new"]
+    """An anchor block is one in which most calibrated items are anchors."""
+    positions: list[PositionMean]
+    test: Anova | None
+    """None where the design cannot tell position from block."""
+    significant: bool
+    large: bool
+
+
+def block_scores(
+    bank: Bank,
+    layout: Layout,
+    scored: ScoredResponses,
+    weights: Floats,
+    calibrated: Flags,
+    proportions: Floats,
+) -> tuple[BlockScores, Floats] | None:
+    """Scores on the calibrated items of each block, and the plain proportions correct.
+
+    A score is the proportion correct less that of all persons on the same items, so that leaving
+    a block's hard end unreached does not look like doing well. None without ordered blocks.
+    """
+    if not any(booklet.ordered and len(booklet.blocks or []) > 1 for booklet in bank.booklets):
+        return None
+    index = {block.id: k for k, block in enumerate(bank.blocks)}
+    max_scores = np.array([item.max_score for item in bank.items], np.float32)
+    parts = []
+    for sitting in sittings(layout, scored, weights):
+        booklet, items = sitting.booklet, sitting.items
+        if booklet is None or not booklet.ordered or None in booklet.blocks:
+            continue
+        places = np.arange(len(booklet.blocks))
+        place = places.repeat(np.diff(booklet.block_ends, prepend=0))
+        inside = ((place[:, None] == places) & calibrated[items, None]).astype(np.float32)
+        attempted = sitting.attempted()
+        counts = attempted @ inside
+        taken = person, position = np.nonzero(counts)
+        correct = (sitting.scores() @ (inside / max_scores[items, None]))[taken]
+        usual = (attempted @ (inside * proportions[items, None].astype(np.float32)))[taken]
+        rows, count = sitting.rows[person], counts[taken].astype(float)
+        block = np.array([index[str(name)] for name in booklet.blocks])[position]
+        number = np.minimum(position + 1, LAST_POSITION)
+        score = (correct - usual) / count
+        parts.append((rows, block, number, weights[rows] * count, score, correct / count))
+    if not parts:
+        return None
+    *columns, plain = map(np.concatenate, zip(*parts, strict=True))
+    return BlockScores(*columns), plain
+
+
+def position_effects(
+    scores: BlockScores, proportions: Floats, anchor_blocks: Flags, alpha: float, size: float
+) -> list[PositionEffect]:
+    anchor = anchor_blocks[scores.block]
+    subsets = {"all": np.ones_like(anchor)}
+    if anchor.any() and not anchor.all():
+        subsets |= {"anchor": anchor, "new": ~anchor}
+    effects = []
+    for name, chosen in subsets.items():
+        part = scores.only(chosen)
+        test = position_anova(part)
+        effect = PositionEffect(
+            blocks=name,
+            positions=_position_means(part, proportions[chosen]),
+            test=test,
+            significant=test is not None and test.p < alpha,
+            large=test is not None and abs(test.gap) > size,
+        )
+        effects.append(effect)
+    return effects
+
+
+def _position_means(scores: BlockScores, proportions: Floats) -> list[PositionMean]:
+    taken, weight, correct = (
+        np.bincount(scores.position, values)
+        for values in (None, scores.weight, scores.weight * proportions)
+    )
+    return [
+        PositionMean(position=k, proportion_correct=correct[k] / weight[k], blocks_taken=taken[k])
+        for k in np.flatnonzero(taken).tolist()
+    ]
+
+
+def position_findings(effects: list[PositionEffect]) -> list[Finding]:
+    for effect in effects:
+        if (test := effect.test) and effect.significant and effect.large:
+            blocks = "Blocks" if effect.blocks == "all" else f"The {effect.blocks} blocks"
+            message = (
+                f"{blocks} are {'harder' if test.gap < 0 else 'easier'} late in a booklet: the "
+                f"proportion correct differs by {abs(test.gap):.3f} between positions "
+                f"(F({test.df}, {test.df_error}) = {test.F:.1f}, p = {test.p:.2g}). The model "
+                "assumes that position does not matter. Calibrate again on the early positions "
+                "alone, with the option 'max_position'."
+            )
+            return [Finding(code="position_effect", message=message, blocks_publishing=True)]
+    return []
