@@ -1,0 +1,78 @@
+"""Estimates θ by any method, for one person or for a response matrix."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+
+from anchorline.irt.ability.modes import Modes
+from anchorline.irt.ability.patterns import OnePattern, Patterns, TilePatterns
+from anchorline.irt.ability.posterior import Posterior
+from anchorline.irt.arrays import Codes, Floats, Indices
+from anchorline.irt.item import ItemModel
+from anchorline.irt.item_set import ItemSet
+from anchorline.irt.tiles import make_tiles
+
+Method = Literal["eap", "map", "wle", "ml"]
+
+
+@dataclass(frozen=True, eq=False)
+class Abilities:
+    """By person; NaN without responses, or where the likelihood has no finite maximum."""
+
+    theta: Floats
+    se: Floats
+
+
+class Estimator:
+    """Items and a normal prior, with tables that are built on first use and never change."""
+
+    def __init__(self, models: Sequence[ItemModel], prior_mean: float, prior_sd: float) -> None:
+        self.items = ItemSet.of(models)
+        self.prior = (prior_mean, prior_sd)
+        self._posteriors: dict[int, Posterior] = {}
+
+    def of_pattern(self, items: Indices, scores: Codes, method: Method) -> tuple[float, float]:
+        """θ and its standard error from the scores on one or more `items`."""
+        pattern = OnePattern(items, self.items.first_row.take(items) + scores)
+        theta, se = self._estimate(pattern, len(items), method)
+        return theta.item(), se.item()
+
+    def of_matrix(self, codes: Codes, method: Method) -> Abilities:
+        theta, se = np.full((2, len(codes)), np.nan)
+        for tile in make_tiles(codes):
+            lengths = tile.given @ np.ones(len(tile.items))
+            if lengths.any():
+                found = self._estimate(TilePatterns(self.items, tile), int(lengths.max()), method)
+                responded = (lengths > 0)[tile.form]
+                theta[tile.persons], se[tile.persons] = np.where(responded, found, np.nan)
+        return Abilities(theta, se)
+
+    def posterior(self, length: int) -> Posterior:
+        """The tables for patterns of up to `length` responses, shared among similar lengths."""
+        length = min(len(self.items), max(16, 1 << (length - 1).bit_length()))
+        if length not in self._posteriors:
+            self._posteriors[length] = Posterior.of(self.items, *self.prior, length)
+        return self._posteriors[length]
+
+    @cached_property
+    def modes(self) -> Modes:
+        return Modes.of(self.items, *self.prior)
+
+    def _estimate(self, patterns: Patterns, length: int, method: Method) -> tuple[Floats, Floats]:
+        if method == "eap":
+            return self.posterior(length).estimate(patterns)
+        return self.modes.estimate(patterns, method)
+
+
+def estimate_abilities(
+    models: Sequence[ItemModel],
+    codes: Codes,
+    method: Method,
+    prior_mean: float = 0.0,
+    prior_sd: float = 1.0,
+) -> Abilities:
+    """θ for each row of `codes` (persons × items). Only EAP and MAP use the prior."""
+    return Estimator(models, prior_mean, prior_sd).of_matrix(codes, method)

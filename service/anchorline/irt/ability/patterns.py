@@ -1,0 +1,72 @@
+"""Sums of table rows over response patterns: for one person, or for a tile of them."""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+from anchorline.irt.arrays import Floats, Indices
+from anchorline.irt.item_set import ItemSet
+from anchorline.irt.tiles import Tile
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """log P, or one of its derivatives in θ, as categories × nodes."""
+
+    values: Floats
+    per_point: Floats
+    """By node, what a unit of slope·x adds for items with a sufficient statistic."""
+
+
+class Patterns(Protocol):
+    @property
+    def form(self) -> Indices:
+        """Each person's row of `by_form`."""
+
+    def by_form(self, by_item: Floats) -> Floats:
+        """Forms × nodes: an items × nodes table summed over the items given."""
+
+    def by_person(self, table: Table, offset: Floats) -> Floats:
+        """Persons × nodes: the rows of the scores given, plus `offset` (by node, or by form too).
+
+        For log P the result may be off by a constant for each person.
+        """
+
+
+class OnePattern:
+    form = np.zeros(1, np.intp)
+
+    def __init__(self, items: Indices, rows: Indices) -> None:
+        self.items, self.rows = items, rows
+
+    def by_form(self, by_item: Floats) -> Floats:
+        return np.add.reduce(by_item.take(self.items, axis=0), keepdims=True)
+
+    def by_person(self, table: Table, offset: Floats) -> Floats:
+        return np.add.reduce(table.values.take(self.rows, axis=0), keepdims=True) + offset
+
+
+class TilePatterns:
+    """Starts from the pattern of all zeros, which a form shares, and adds what each score gains."""
+
+    def __init__(self, items: ItemSet, tile: Tile) -> None:
+        self.tile, self.form = tile, tile.form
+        self.zero_rows = items.first_row[tile.items]
+        sufficient = items.sufficient[tile.items]
+        steps = np.where(sufficient, 0, items.max_scores[tile.items])
+        self.columns = np.repeat(np.arange(len(steps)), steps)
+        self.scores = np.arange(len(self.columns)) - np.repeat(steps.cumsum() - steps, steps) + 1
+        self.statistic = tile.scores() @ (items.slopes[tile.items] * sufficient)
+
+    def by_form(self, by_item: Floats) -> Floats:
+        return self.tile.given @ by_item[self.tile.items]
+
+    def by_person(self, table: Table, offset: Floats) -> Floats:
+        zeros = table.values[self.zero_rows]
+        totals = (self.tile.given @ zeros + offset).take(self.form, axis=0)
+        totals += self.statistic[:, None] * table.per_point
+        if len(self.columns):
+            gains = table.values[self.zero_rows[self.columns] + self.scores] - zeros[self.columns]
+            totals += self.tile.indicators(self.columns, self.scores) @ gains
+        return totals

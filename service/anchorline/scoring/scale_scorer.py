@@ -1,0 +1,142 @@
+"""Scores one scale of a bank from item scores."""
+
+from functools import cached_property
+from math import isfinite, nan
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from anchorline.bank.blanks import NOT_ADMINISTERED, NOT_REACHED, OMITTED, item_scores
+from anchorline.bank.document import Bank
+from anchorline.bank.scales import Scale, ScoringMethod
+from anchorline.irt.ability import Estimator
+from anchorline.irt.arrays import Codes, Flags, Floats, Indices, members
+from anchorline.scoring.groups import Groups
+from anchorline.scoring.reporting import INCOMPLETE, STATUSES, Reporting, settled, status_of
+
+_ELSEWHERE, _UNSCORED = -1, -2
+
+
+class ScaleScorer:
+    """An item's parameters for a group are one more item to the estimator, which all share."""
+
+    def __init__(self, bank: Bank, scale: Scale, groups: Groups) -> None:
+        self.scale, self.reporting = scale, Reporting(scale)
+        self.incomplete_share = bank.incomplete_share
+        self._bank, self._groups = bank, groups
+        mine = np.array([item.scale == scale.id for item in bank.items])
+        counts = np.array([item.use == "operational" and item.calibrated for item in bank.items])
+        self.columns = np.flatnonzero(mine & counts)
+        """The bank's items that count in this scale's score."""
+        self._unscored = np.flatnonzero(mine & ~counts)
+        self._variants = [(j, 0) for j in self.columns.tolist()] + [
+            (j, groups.find(name))
+            for j in self.columns.tolist()
+            for name in bank.items[j].groups or ()
+        ]
+        self._places = {0: np.where(mine, _UNSCORED, _ELSEWHERE)}
+        self._places[0][self.columns] = np.arange(len(self.columns))
+
+    @cached_property
+    def estimator(self) -> Estimator:
+        items, names = self._bank.items, self._groups.names
+        models = [items[j].item_model(self.scale.D, names[g]) for j, g in self._variants]
+        return Estimator(models, self.scale.prior.mean, self.scale.prior.sd)
+
+    def places(self, group: int) -> Indices:
+        """For each item of the bank, its index in the estimator; negative if it does not count."""
+        if group not in self._places:
+            places = self._places[0].copy()
+            for place, (j, g) in enumerate(self._variants):
+                if g == group:
+                    places[j] = place
+            self._places[group] = places
+        return self._places[group]
+
+    def score(
+        self,
+        items: Indices,
+        codes: Codes,
+        responded: bool,
+        group: int,
+        method: ScoringMethod | None,
+    ) -> dict[str, Any]:
+        """One person's `ScaleScore`, from the bank's `items` and a code for each."""
+        places = self.places(group).take(items)
+        unscored = np.count_nonzero(codes[places == _UNSCORED] >= 0) if len(self._unscored) else 0
+        counts = places >= 0
+        places, codes = places[counts], codes[counts]
+        tally = codes.tobytes().count
+        omitted, not_reached = tally(OMITTED % 256), tally(NOT_REACHED % 256)
+        counted = len(codes) - not_reached - tally(NOT_ADMINISTERED % 256)
+        if omitted or counted < len(codes):
+            codes = item_scores(codes)
+            places, codes = places[codes >= 0], codes[codes >= 0]
+        theta = se = nan
+        if responded and counted:
+            theta, se = self.estimator.of_pattern(places, codes, method or self.scale.method)
+        status = status_of(counted * responded, not_reached, isfinite(theta), self.incomplete_share)
+        return {
+            "status": STATUSES[status],
+            **self._report(settled(theta), se, status),
+            "answered": counted - omitted,
+            "omitted": omitted,
+            "not_reached": not_reached,
+            "unscored": int(unscored),
+        }
+
+    def _report(self, theta: float, se: float, status: int) -> dict[str, Any]:
+        if status > INCOMPLETE:
+            return dict.fromkeys(("score", "se", "level", "theta", "theta_se"))
+        score = self.reporting.score(theta)
+        return {
+            "score": score,
+            "se": se * self.reporting.slope,
+            "level": self.reporting.level(score) if status < INCOMPLETE else None,
+            "theta": theta,
+            "theta_se": se,
+        }
+
+    def score_all(
+        self, codes: Codes, responded: Flags, group: Indices, method: ScoringMethod | None
+    ) -> pl.DataFrame:
+        """The fields of `ScaleScore` for each row of `codes` (persons × the bank's items)."""
+        own = codes if len(self.columns) == codes.shape[1] else codes.take(self.columns, axis=1)
+        answered, omitted = _count(own >= 0), _count(own == OMITTED)
+        not_reached = _count(own == NOT_REACHED)
+        theta, se = self._abilities(item_scores(own), group, method or self.scale.method)
+        theta[~responded] = se[~responded] = nan
+        counted = (answered + omitted) * responded
+        status = status_of(counted, not_reached, np.isfinite(theta), self.incomplete_share)
+        theta = settled(theta)
+        scores = self.reporting.scores(theta)
+        levels = self.reporting.level_numbers(scores) * (status < INCOMPLETE)
+        columns = {
+            "status": pl.Series(STATUSES).gather(status),
+            "score": scores,
+            "se": se * self.reporting.slope,
+            "level": pl.Series(self.reporting.level_names, dtype=pl.String).gather(levels),
+            "theta": theta,
+            "theta_se": se,
+            "answered": answered,
+            "omitted": omitted,
+            "not_reached": not_reached,
+            "unscored": _count(codes.take(self._unscored, axis=1) >= 0),
+        }
+        return pl.DataFrame(columns, nan_to_null=True)
+
+    def _abilities(
+        self, scores: Codes, group: Indices, method: ScoringMethod
+    ) -> tuple[Floats, Floats]:
+        if len(self._variants) > len(self.columns):
+            spread = np.full((len(scores), len(self._variants)), NOT_ADMINISTERED, np.int8)
+            for g, rows in members(group):
+                spread[np.ix_(rows, self.places(g)[self.columns])] = scores[rows]
+            scores = spread
+        abilities = self.estimator.of_matrix(scores, method)
+        return abilities.theta, abilities.se
+
+
+def _count(flags: Flags) -> Any:
+    return np.einsum("ij->i", np.bitwise_count(np.packbits(flags, axis=1)), dtype=np.int32)
