@@ -1,0 +1,1 @@
+"""Response and parameter files in, tables out."""

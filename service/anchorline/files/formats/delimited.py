@@ -1,0 +1,242 @@
+"""CSV and its relatives, read by Polars a few megabytes at a time."""
+
+import csv
+import io
+import re
+from collections.abc import Collection, Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field
+from itertools import islice
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from anchorline.errors import MAX_FAULTS, Fault, Invalid
+from anchorline.files import limits
+from anchorline.files.source import (
+    HEADER_SEARCH_ROWS,
+    ROW,
+    Source,
+    Vocabulary,
+    find_header,
+    headings,
+    parsing,
+    refusal,
+)
+from anchorline.irt.arrays import Indices
+
+_SEPARATORS = ",;\t| "
+_QUOTE, _NEWLINE, _RETURN = b'"\n\r'
+_CHUNK_BYTES = 8 << 20
+_HEAD_BYTES = 1 << 20
+
+Bytes = NDArray[np.uint8]
+
+
+@dataclass(frozen=True)
+class _Head:
+    """The first rows of a file, as one separator splits them."""
+
+    separator: str
+    rows: list[list[str]]
+    starts: list[int]
+    """The offset of each row, and of the end of the last."""
+    header: int
+    hits: int
+
+    @property
+    def merit(self) -> tuple[int, bool, int]:
+        width = len(self.rows[self.header])
+        alike = sum(len(row) == width for row in self.rows)
+        return self.hits, width > 1 and self.separator != " ", alike * width
+
+
+def open_delimited(data: bytes, expected: Collection[str], has_header: bool) -> Source:
+    """UTF-8 text with one of the usual separators."""
+    if b"\0" in data[:_HEAD_BYTES]:
+        raise refusal("unreadable_file", "The file is not text, Excel, SPSS or Parquet.")
+    present = [s for s in _SEPARATORS if s == "," or s.encode() in data[:_HEAD_BYTES]]
+    with parsing("CSV"):
+        heads = [_head(data, separator, expected) for separator in present]
+    head = max(heads, key=lambda head: head.merit)
+    if has_header:
+        first = head.header + 1
+        header = headings(head.rows[head.header])
+        if _has_row_names(data, head):
+            header.insert(0, "")
+    else:
+        first, header = 0, [""] * max(map(len, head.rows))
+    limits.check_shape(0, len(header))
+    body = _Body(data, head.starts[first], first + 1, head.separator, len(header), has_header)
+    return Source(
+        "csv",
+        header,
+        body.batches,
+        header_row=first or None,
+        decimal_comma=head.separator == ";",
+        warnings=body.warnings,
+    )
+
+
+def _head(data: bytes, separator: str, expected: Collection[str]) -> _Head:
+    lines = data[:_HEAD_BYTES].splitlines(keepends=True)
+    if len(data) > _HEAD_BYTES:
+        limits.check(len(lines[0]), _HEAD_BYTES - 1, "bytes in its first row", "Is it a table?")
+        lines.pop()
+    reader = csv.reader(map(bytes.decode, lines), delimiter=separator, skipinitialspace=True)
+    rows, starts = [], [0]
+    with suppress(csv.Error):  # A cell too long for `csv`: the rows before it are enough.
+        for row in islice(reader, HEADER_SEARCH_ROWS):
+            rows.append(row)
+            starts.append(sum(map(len, lines[: reader.line_num])))
+    header, hits = find_header(rows, expected) if rows or not data else (0, -1)
+    return _Head(separator, rows or [[]], starts, header, hits)
+
+
+def _has_row_names(data: bytes, head: _Head) -> bool:
+    """Whether R's write.table wrote it: a quoted name with no heading leads each row."""
+    width = len(head.rows[head.header])
+    body = [r for r in range(head.header + 1, len(head.rows)) if head.rows[r]]
+    return any(head.rows[r][-1] for r in body) and all(
+        len(head.rows[r]) == width + 1 and data[head.starts[r]] == _QUOTE for r in body
+    )
+
+
+@dataclass
+class _Body:
+    data: bytes
+    start: int
+    first_row: int
+    separator: str
+    width: int
+    has_header: bool
+    warnings: list[str] = field(default_factory=list)
+    warned: bool = False
+
+    def batches(self, vocabulary: Vocabulary) -> Iterator[pl.DataFrame]:
+        row = self.first_row
+        for chunk, widths in self._chunks():
+            rows = np.arange(row, row + len(widths))
+            row += len(widths)
+            limits.check_shape(row, self.width)
+            limits.check_shape(0, int(widths.max()))
+            if widths.any():
+                frame = self._parse(chunk, max(self.width, int(widths.max())), vocabulary)
+                yield self._fit(frame.with_columns(pl.Series(ROW, rows)), widths)
+
+    def _chunks(self) -> Iterator[tuple[bytes, Indices]]:
+        """Runs of whole rows, with the number of cells in each row: 0 for an empty line."""
+        data, start, regular = self.data, self.start, False
+        size = _CHUNK_BYTES
+        while start < len(data):
+            window = data[start : start + size]
+            if start + size >= len(data) and not window.endswith(b"\n"):
+                window += b"\n"
+            raw = np.frombuffer(window, np.uint8)
+            if not regular and not self._is_regular(window, raw, start + size >= len(data)):
+                data, start, regular = self._rewritten(data, start), 0, True
+                continue
+            ends, widths = self._measure(window, raw)
+            if not len(ends):
+                limits.check(size, limits.MAX_RECORD_BYTES, "bytes in one row", "Is it a table?")
+                size *= 2
+                continue
+            # Short rows are padded, so a chunk of them can hold far more cells than bytes.
+            most = max(1, 2 * _CHUNK_BYTES // max(self.width, int(widths.max())))
+            length = int(ends[:most][-1]) + 1
+            yield window[:length], widths[:most]
+            start += length
+            size = min(_CHUNK_BYTES, 2 * length)
+
+    def _is_regular(self, window: bytes, raw: Bytes, last: bool) -> bool:
+        """Whether quotes stand only around whole cells and lines end in LF, as Polars needs."""
+        if self.separator == " ":
+            return False
+        if b"\r" in window and (raw[np.flatnonzero(raw[:-1] == _RETURN) + 1] != _NEWLINE).any():
+            return False
+        if b'"' not in window:
+            return True
+        edge = np.zeros(256, bool)
+        edge[[_QUOTE, _NEWLINE, _RETURN, ord(self.separator)]] = True
+        quotes = np.flatnonzero(raw[:-1] == _QUOTE)
+        opening, closing = quotes[::2], quotes[1::2]
+        return bool(
+            edge[raw[opening[opening > 0] - 1]].all()
+            and edge[raw[closing + 1]].all()
+            and not (last and len(quotes) % 2)
+        )
+
+    def _rewritten(self, data: bytes, start: int) -> bytes:
+        """The rest of the file with regular quotes and line ends."""
+        source = io.BytesIO(data)
+        source.seek(start)
+        padding = re.compile(f'" +(?={re.escape(self.separator)}|$)')
+        lines = (
+            padding.sub('"', line.rstrip(" \n") + "\n")
+            for line in io.TextIOWrapper(source, "utf-8")
+        )
+        reader = csv.reader(lines, delimiter=self.separator, skipinitialspace=True, strict=True)
+        target = io.TextIOWrapper(io.BytesIO(), "utf-8", newline="")
+        writer = csv.writer(target, delimiter=self.separator, lineterminator="\n")
+        row = data.count(b"\n", self.start, start) + self.first_row
+        try:
+            for cells in reader:
+                writer.writerow(cells)
+                row += 1
+                limits.check_shape(row, self.width)
+        except csv.Error as error:
+            detail = (
+                f"Row {row} has a quotation mark that is not closed at the end of its cell. "
+                'Inside a quoted cell, write the mark twice ("").'
+            )
+            raise refusal("unclosed_quote", detail, row) from error
+        return target.detach().getvalue()
+
+    def _measure(self, window: bytes, raw: Bytes) -> tuple[Indices, Indices]:
+        if b'"' in window:
+            raw = raw * ~np.logical_xor.accumulate(raw == _QUOTE)
+        ends = np.flatnonzero(raw == _NEWLINE)
+        if not len(ends):
+            return ends, ends
+        starts = np.concatenate(([0], ends[:-1] + 1))
+        separators = raw[: ends[-1] + 1] == ord(self.separator)
+        widths = np.add.reduceat(separators.view(np.uint8), starts, dtype=np.int32) + 1
+        widths[ends - starts == (raw[ends - 1] == _RETURN)] = 0
+        return ends, widths.astype(np.intp)
+
+    def _parse(self, chunk: bytes, width: int, vocabulary: Vocabulary) -> pl.DataFrame:
+        def read(known: Vocabulary) -> pl.DataFrame:
+            schema = {str(c): known.get(c, pl.String()) for c in range(width)}
+            text = self.separator.join(schema).encode() + b"\n" + chunk
+            return pl.read_csv(text, separator=self.separator, schema=schema)
+
+        with parsing("CSV"):
+            try:
+                return read(vocabulary)
+            except pl.exceptions.ComputeError:  # A text that the vocabulary lacks.
+                return read({})
+
+    def _fit(self, frame: pl.DataFrame, widths: Indices) -> pl.DataFrame:
+        """The frame without empty lines and surplus columns, which must be empty."""
+        surplus = [str(c) for c in range(self.width, frame.width - 1)]
+        if surplus:
+            filled = pl.any_horizontal(pl.col(surplus).str.strip_chars() != "")
+            if rows := frame.filter(filled)[ROW].head(MAX_FAULTS).to_list():
+                raise Invalid.of([self._too_long(row) for row in rows])
+        short = (widths > 0) & (widths < self.width)
+        if self.has_header and short.any() and not self.warned:
+            self.warned = True
+            self.warnings.append(
+                f"Some rows have fewer cells than the header, first row "
+                f"{frame[ROW][int(short.argmax())]}. The cells lacking at the end count as blank."
+            )
+        frame = frame.drop(surplus)
+        return frame if widths.all() else frame.filter(pl.Series(widths > 0))
+
+    def _too_long(self, row: int) -> Fault:
+        detail = (
+            f"Row {row} has more cells than the {self.width} headings. Give each column a heading, "
+            f"and put quotes around cells that hold {self.separator!r}, such as decimal commas."
+        )
+        return Fault("too_many_cells", detail, row=row)

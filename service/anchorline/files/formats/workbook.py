@@ -1,0 +1,119 @@
+"""Excel workbooks, read by calamine."""
+
+import io
+import zipfile
+from collections.abc import Collection, Iterator
+
+import polars as pl
+
+from anchorline.errors import quoted
+from anchorline.files import limits
+from anchorline.files.source import (
+    HEADER_SEARCH_ROWS,
+    ROW,
+    Source,
+    as_batch,
+    find_header,
+    fold,
+    headings,
+    parsing,
+    refusal,
+)
+
+SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+
+
+def open_sheets(data: bytes, only: str | None = None) -> dict[str, pl.DataFrame]:
+    """Each sheet that has cells, or the one named, as a single batch."""
+    import fastexcel
+
+    with parsing("an Excel workbook"):
+        if data.startswith(b"PK"):
+            _check_size(data)
+        book = fastexcel.read_excel(data)
+        names = [name for name in book.sheet_names if only is None or fold(name) == fold(only)]
+        if not names:
+            detail = f"The workbook has no sheet {only!r}, only {quoted(book.sheet_names)}."
+            raise refusal("unknown_sheet", detail)
+        sheets = {}
+        for name in names:
+            sheet = book.load_sheet(
+                name, header_row=None, skip_rows=0, schema_sample_rows=1, dtypes="string"
+            )
+            limits.check_shape(sheet.height, sheet.width)
+            if sheet.width and (only or sheet.visible == "visible"):
+                sheets[name] = as_batch(sheet.to_polars(), 1)
+    if not sheets:
+        raise refusal("empty_file", "The workbook is empty.")
+    return sheets
+
+
+def choose_sheet(
+    sheets: dict[str, pl.DataFrame], expected: Collection[str], has_header: bool
+) -> Source:
+    """The sheet with the expected headings. Several such sheets are a choice for the user."""
+    hits = {name: find_header(_top(cells), expected)[1] for name, cells in sheets.items()}
+    best = max(hits, key=hits.__getitem__)
+    rivals = [name for name, count in hits.items() if count > 1 and 2 * count > hits[best]]
+    if len(rivals) > 1:
+        detail = (
+            f"The sheets {quoted(rivals)} could each be meant. Name one with the option 'sheet'."
+        )
+        raise refusal("sheet_required", detail)
+    source = sheet_source(sheets[best], expected, has_header)
+    if others := [name for name in sheets if name != best]:
+        source.warnings.append(f"Sheet {best!r} was read, and not {quoted(others)}.")
+    return source
+
+
+def sheet_source(cells: pl.DataFrame, expected: Collection[str], has_header: bool) -> Source:
+    header, header_row = [""] * (cells.width - 1), None
+    if has_header:
+        top = _top(cells)
+        index, _ = find_header(top, expected)
+        header, header_row = headings(top[index]), index + 1
+
+    def batches(_: object) -> Iterator[pl.DataFrame]:
+        return cells[header_row:].iter_slices(max(1, limits.BATCH_CELLS // cells.width))
+
+    return Source("excel", header, batches, header_row)
+
+
+def _top(cells: pl.DataFrame) -> list[tuple[str | None, ...]]:
+    return cells.head(HEADER_SEARCH_ROWS).drop(ROW).rows()
+
+
+def _check_size(data: bytes) -> None:
+    """Calamine holds a sheet as a full rectangle, so one far cell can cost gigabytes."""
+    with zipfile.ZipFile(io.BytesIO(data)) as archive:
+        if "xl/workbook.xml" not in archive.namelist():
+            detail = "The file is a zip archive but no .xlsx workbook. Save it as .xlsx or CSV."
+            raise refusal("unreadable_file", detail)
+        size = sum(member.file_size for member in archive.infolist())
+        limits.check(size, limits.MAX_WORKBOOK_BYTES, "bytes after decompression", limits.USE_CSV)
+        cells = 0
+        for member in archive.infolist():
+            with archive.open(member) as part:
+                cells += _extent(iter(lambda part=part: part.read(8 << 20), b""))  # type: ignore[misc]
+            limits.check(cells, limits.MAX_WORKBOOK_CELLS, "cells in its sheets", limits.USE_CSV)
+
+
+def _extent(pieces: Iterator[bytes]) -> int:
+    """Rows × columns up to the furthest cell with content in a sheet's XML."""
+    cell = r"""<(?:\w+:)?c\s(?:[^<>]*\s)?r\s*=\s*["']([A-Za-z]+)(\d+)["'](?:[^<>]*[^<>/])?>"""
+    height, width, rest = 0, 0, b""
+    for piece in pieces:
+        xml = pl.Series([(rest + piece).decode("latin-1")])
+        rest = piece[-1000:]
+        found = xml.str.extract_all(cell).explode().drop_nulls()
+        if len(found):
+            places = found.str.extract(r"""\sr\s*=\s*["'](\w+)""").str.to_uppercase()
+            rows = places.str.strip_chars_start("ABCDEFGHIJKLMNOPQRSTUVWXYZ").cast(pl.Int64)
+            letters = places.str.strip_chars_end("0123456789").unique()
+            height = max(height, int(rows.to_numpy().max()))
+            width = max(width, *map(_column_number, letters))
+    return height * width
+
+
+def _column_number(letters: str) -> int:
+    return sum((ord(letter) - 64) * 26**place for place, letter in enumerate(letters[:8][::-1]))

@@ -1,0 +1,112 @@
+"""What every file format is read as: headings, and batches of text cells."""
+
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from unicodedata import normalize
+
+import polars as pl
+
+from anchorline.bank.items import plain
+from anchorline.errors import AnchorlineError, Fault, Invalid
+from anchorline.files.output import unguard
+
+ROW = "row"
+HEADER_SEARCH_ROWS = 50
+BLANK_WORDS = ("na", "n/a", "#n/a", "<na>", "nan", "null", "#null!", ".")
+
+# The texts seen so far in some columns, by position. The caller may extend them between batches.
+Vocabulary = Mapping[int, pl.Enum]
+
+
+@dataclass(frozen=True)
+class DeclaredMissing:
+    """The values that a file itself marks as missing in one column."""
+
+    ranges: Sequence[tuple[float, float]]
+    texts: Collection[str]
+    labels: Mapping[str, str]
+
+    def covers(self, text: str) -> bool:
+        try:
+            return text in self.texts or any(lo <= float(text) <= hi for lo, hi in self.ranges)
+        except ValueError:
+            return False
+
+
+@dataclass(frozen=True)
+class Source:
+    format: str
+    header: Sequence[str]
+    """Trimmed headings; empty text for a column without one."""
+    batches: Callable[[Vocabulary], Iterator[pl.DataFrame]]
+    """Frames of text columns `0`, `1`, … and ROW, the row number that the user sees.
+
+    A column of the vocabulary may come as that Enum, where that is quicker to read.
+    """
+    header_row: int | None = None
+    decimal_comma: bool = False
+    """The format suggests that a comma in a number is the decimal mark."""
+    missing: Mapping[int, DeclaredMissing] = field(default_factory=dict)
+    warnings: list[str] = field(default_factory=list)
+    """Complete once the batches have been read."""
+
+
+def fold(heading: str) -> str:
+    """A heading without what typing varies: case, spacing, underscores and composed accents."""
+    return " ".join(plain(normalize("NFKC", heading)).replace("_", " ").split())
+
+
+def tidy(text: pl.Expr) -> pl.Expr:
+    """Cells without outer spaces or a formula guard; null where nothing is left."""
+    return unguard(text).str.strip_chars().replace("", None)
+
+
+def headings(cells: Sequence[str | None]) -> list[str]:
+    row = pl.lit(pl.Series(cells, dtype=pl.String))
+    return pl.select(tidy(row).fill_null("")).to_series().to_list()
+
+
+def find_header(rows: Sequence[Sequence[str | None]], expected: Collection[str]) -> tuple[int, int]:
+    """The index of the header among a file's first rows, and how many expected headings it has.
+
+    Without any of them, the header is the first row that is over half as full as the fullest.
+    """
+    filled = [[cell for cell in row if cell and not cell.isspace()] for row in rows]
+    folded = {cell: fold(cell.lstrip("'")) for cell in set().union(*filled)}
+    hits = [len({folded[cell] for cell in row}.intersection(expected)) for row in filled]
+    merit = hits if any(hits) else [len(row) for row in filled]
+    if not any(merit):
+        raise refusal("empty_file", "The file is empty.")
+    best = max(merit)
+    index = next(r for r, count in enumerate(merit) if 2 * count > best)
+    return index, hits[index]
+
+
+def as_batch(frame: pl.DataFrame, first_row: int) -> pl.DataFrame:
+    """Typed columns as text, with whole numbers spelt `1` and not `1.0`."""
+    numbered = frame.rename({name: str(c) for c, name in enumerate(frame.columns)})
+    texts = numbered.select(_as_text(pl.col(c), dtype) for c, dtype in numbered.schema.items())
+    return texts.with_columns(pl.int_range(first_row, first_row + frame.height).alias(ROW))
+
+
+def _as_text(column: pl.Expr, dtype: pl.DataType) -> pl.Expr:
+    if dtype.is_float():
+        return column.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
+    return column.cast(pl.String)
+
+
+def refusal(code: str, detail: str, row: int | None = None, column: str | None = None) -> Invalid:
+    return Invalid.of([Fault(code, detail, row=row, column=column)])
+
+
+@contextmanager
+def parsing(kind: str) -> Iterator[None]:
+    """Report as a damaged file whatever a parser raises: each has many error types of its own."""
+    try:
+        yield
+    except (AnchorlineError, MemoryError):
+        raise
+    except (Exception, pl.exceptions.PanicException) as error:
+        cause = str(error).strip().partition("\n")[0][:200]
+        raise refusal("unreadable_file", f"The file cannot be read as {kind}: {cause}") from error
