@@ -109,9 +109,16 @@ class Item(Parameters):
     def calibrated(self) -> bool:
         return bool(self.given)
 
+    def parameters_for(self, group: str | None) -> Parameters:
+        """The group's own parameters, however its name is spelt; otherwise the item itself."""
+        if not self.groups or group is None:
+            return self
+        alike = (own for name, own in self.groups.items() if plain(name) == plain(group))
+        return self.groups.get(group) or next(alike, self)
+
     def item_model(self, D: float, group: str | None = None) -> ItemModel:
         """This item for the numerics, with the group's own parameters where it has any."""
-        source = (self.groups or {}).get(group or "", self)
+        source = self.parameters_for(group)
         thresholds = source.thresholds if source.b is None else [source.b]
         return ItemModel(
             model=self.model,

@@ -37,7 +37,7 @@ class Review(Document):
     rmsd: Positive = 0.08
     """Large: the RMSD among the item's takers is above this, or…"""
     displacement: Positive = 0.15
-    """…its difficulty would move by more than this many population SDs if it were freed."""
+    """…its difficulty would move by more than this many SDs of the scale's prior if freed."""
     alpha: Probability = 0.001
     """Significant: the score test's p is below this."""
     max_released_share: Annotated[float, Field(ge=0, le=1)] = 1 / 3

@@ -47,6 +47,8 @@ class GroupFit(Document):
 
 class GroupParameters(Values):
     se: Values | None = None
+    """None for parameters that the bank already had."""
+    flags: list[str] = Field(default_factory=list)
 
 
 class Drift(Document):
@@ -82,6 +84,7 @@ class ItemResult(Values):
     group_fit: dict[str, GroupFit] | None = None
     groups: dict[str, GroupParameters] | None = None
     """Parameters for the groups in which the item misfits."""
+    unused_categories: list[int] | None = None
     flags: list[str] = Field(default_factory=list)
 
 

@@ -18,6 +18,11 @@ def no_progress(share: float) -> None:
     """The `Progress` of a caller who does not watch."""
 
 
+def stage(progress: Progress, start: float, end: float) -> Progress:
+    """The `Progress` of a step that takes the work from `start` to `end`."""
+    return lambda share: progress(start + share * (end - start))
+
+
 def chunks(rows: int, width: int, cells: int = 1 << 20) -> Iterator[slice]:
     """Slices of `rows` rows of `width` columns, with about `cells` cells in each."""
     step = max(1, cells // max(1, width))

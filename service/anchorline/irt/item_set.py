@@ -69,6 +69,16 @@ class ItemSet:
     def with_parameters(self, parameters: Floats) -> "ItemSet":
         return replace(self, parameters=parameters)
 
+    def rescaled(self, origin: float, unit: float) -> "ItemSet":
+        """The same curves on the metric (θ − origin) / unit."""
+        parameters = self.parameters.copy()
+        for batch in self.batches:
+            slopes, max_score = self.parameters[batch.slots[:, :1]], batch.rows.shape[1] - 1
+            parameters[batch.slots[:, :1]] = slopes * unit
+            multiples = batch.family.step_multiples(max_score)
+            parameters[batch.slots[:, 1 : max_score + 1]] += slopes * origin * multiples
+        return self.with_parameters(parameters)
+
     @property
     def slopes(self) -> Floats:
         return self.parameters[self.first_slot[:-1]]

@@ -38,6 +38,12 @@ class Family(ABC):
     def theta_derivatives(self, parameters: Floats, theta: Floats) -> tuple[Floats, Floats]:
         """The first and second derivatives of log P in θ, each items × categories × nodes."""
 
+    def unpack_jacobian(self, parameters: Floats) -> Floats:
+        """Items × P × P: d unpack / d parameters, by central differences."""
+        steps = 1e-6 * np.eye(parameters.shape[1])
+        columns = [self.unpack(parameters + h) - self.unpack(parameters - h) for h in steps]
+        return np.stack(columns, axis=2) / 2e-6
+
     def step_multiples(self, max_score: int) -> Floats:
         """How many times slope·θ stands beside each intercept."""
         return np.ones(max_score)

@@ -1,0 +1,153 @@
+"""The E-step: posteriors, and the expected counts that the M-step needs."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from anchorline.irt.arrays import Floats, Indices
+from anchorline.irt.em.population import Populations
+from anchorline.irt.em.sample import Part, Sample, categories_above_zero
+from anchorline.irt.item_set import ItemSet
+from anchorline.irt.tiles import Matrix
+
+Pulse = Callable[[], None]
+"""Called after every tile, so that the caller can stop a long computation."""
+
+
+@dataclass(frozen=True, eq=False)
+class Posterior:
+    """The posteriors of a part's persons."""
+
+    part: Part
+    density: Floats
+    """Persons × nodes, with rows that sum to 1."""
+    log_likelihood: float
+    """Weighted, but without the terms that do not depend on θ."""
+    scores: Matrix
+    indicators: Matrix
+
+
+@dataclass(frozen=True, eq=False)
+class Expectation:
+    log_likelihood: Floats
+    """By group."""
+    counts: Floats
+    """Categories × nodes: the expected number of persons at each node with each score.
+
+    For an item with a sufficient statistic these are stand-ins that have the right margins and
+    the right Σ x·θ, and so give the same M-step. `observed_counts` has the real ones.
+    """
+    mass: Floats
+    """Groups × nodes: the expected number of persons at each node."""
+    overlap: Floats
+    """Groups × nodes × nodes, if asked for: Σ weight · posterior · posteriorᵀ."""
+
+
+def posteriors(
+    sample: Sample, items: ItemSet, population: Populations, log_p: Floats, pulse: Pulse
+) -> Iterator[Posterior]:
+    """`log_p` is `items.log_probabilities(population.nodes)`."""
+    nodes, log_weights = population.nodes, population.log_weights
+    log_zero, slopes = log_p[items.first_row[:-1]], items.slopes
+    for part in sample.parts:
+        scores = part.scores.astype(np.float64, copy=False)
+        indicators = part.indicators.astype(np.float64, copy=False)
+        by_form = part.tile.given @ log_zero[part.items] + log_weights[part.group]
+        joint = by_form.take(part.tile.form, axis=0)
+        joint += np.dot((scores @ slopes[part.items])[:, None], nodes[None])
+        if len(part.indicated_columns):
+            owners = part.items[part.indicated_columns]
+            joint += indicators @ (log_p[_indicated_rows(part, items)] - log_zero[owners])
+        peak = joint[np.arange(len(joint)), joint.argmax(axis=1)]
+        joint -= peak[:, None]
+        np.exp(joint, out=joint)
+        total = joint @ np.ones(len(nodes))
+        joint *= (1 / total)[:, None]
+        yield Posterior(part, joint, part.weights @ (np.log(total) + peak), scores, indicators)
+        pulse()
+
+
+def expect(
+    sample: Sample,
+    category_counts: Floats,
+    items: ItemSet,
+    population: Populations,
+    log_p: Floats,
+    pulse: Pulse,
+) -> Expectation:
+    nodes, groups = population.nodes, len(sample.persons)
+    log_likelihood = category_counts @ _intercepts(items)
+    counts = np.zeros_like(log_p)
+    takers = np.zeros((len(items), len(nodes)))
+    score_by_theta = np.zeros(len(items))
+    mass = np.zeros((groups, len(nodes)))
+    overlap = np.zeros((groups, len(nodes), len(nodes)) if population.needs_overlap else 0)
+    for posterior in posteriors(sample, items, population, log_p, pulse):
+        part, weighted = posterior.part, posterior.density
+        if population.needs_overlap:
+            rooted = weighted * np.sqrt(part.weights)[:, None]
+            overlap[part.group] += rooted.T @ rooted
+        if part.weights.min() != 1 or part.weights.max() != 1:
+            weighted *= part.weights[:, None]
+        by_form = part.by_form @ weighted
+        log_likelihood[part.group] += posterior.log_likelihood
+        mass[part.group] += by_form.sum(axis=0)
+        takers[part.items] += part.tile.given.T @ by_form
+        score_by_theta[part.items] += (weighted @ nodes) @ posterior.scores
+        if len(part.indicated_columns):
+            counts[_indicated_rows(part, items)] += posterior.indicators.T @ weighted
+    _add_stand_ins(counts, items, nodes, takers, category_counts.sum(axis=0), score_by_theta)
+    counts[items.first_row[:-1]] = takers - items.by_item(counts)
+    return Expectation(log_likelihood, counts, mass, overlap)
+
+
+def observed_counts(
+    sample: Sample, items: ItemSet, population: Populations, pulse: Pulse
+) -> Floats:
+    """Groups × categories × nodes: the expected number of persons at each node with each score."""
+    log_p = items.log_probabilities(population.nodes)
+    counts = np.zeros((len(sample.persons), *log_p.shape))
+    for posterior in posteriors(sample, items, population, log_p, pulse):
+        part = posterior.part
+        columns, scores = categories_above_zero(items.max_scores[part.items] + 1)
+        indicators = part.tile.indicators(columns, scores - 1)
+        rows = items.first_row[part.items[columns]] + scores - 1
+        counts[part.group, rows] += indicators.T @ (posterior.density * part.weights[:, None])
+    return counts
+
+
+def _indicated_rows(part: Part, items: ItemSet) -> Indices:
+    return items.first_row[part.items[part.indicated_columns]] + part.indicated_scores
+
+
+def _intercepts(items: ItemSet) -> Floats:
+    """By category, the part of log P(x) − log P(0) that the posteriors leave out."""
+    intercepts = np.zeros(items.first_row[-1])
+    for batch in items.batches:
+        if batch.family.sufficient:
+            intercepts[batch.rows[:, 1:]] = items.parameters[batch.slots[:, 1:]]
+    return intercepts
+
+
+def _add_stand_ins(
+    counts: Floats,
+    items: ItemSet,
+    nodes: Floats,
+    takers: Floats,
+    margins: Floats,
+    score_by_theta: Floats,
+) -> None:
+    for batch in items.batches:
+        if not batch.family.sufficient:
+            continue
+        shape = takers[batch.items] + 1e-300
+        shape /= shape.sum(axis=1, keepdims=True)
+        mean = shape @ nodes
+        tilt = shape * (nodes - mean[:, None])
+        above_zero = margins[batch.rows[:, 1:]]
+        lacking = score_by_theta[batch.items] - mean * (
+            above_zero @ items.row_scores[batch.rows[0, 1:]]
+        )
+        counts[batch.rows[:, 1:]] = above_zero[:, :, None] * shape[:, None]
+        counts[batch.rows[:, 1]] += tilt * (lacking / np.maximum(tilt @ nodes, 1e-12))[:, None]

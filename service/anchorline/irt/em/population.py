@@ -1,0 +1,198 @@
+"""The ability distribution of each group, as weights on a common grid of nodes."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from anchorline.irt.arrays import Flags, Floats
+
+_LEAST_LOG_WEIGHT = -300.0
+
+
+@dataclass(frozen=True, eq=False)
+class Populations(ABC):
+    nodes: Floats
+    """Evenly spaced and rising."""
+    parameters: Floats
+    """Groups × what the kind of distribution needs."""
+    held: Flags
+    """Groups × (mean, SD): the moments that are not estimated."""
+
+    needs_overlap = False
+
+    @abstractmethod
+    def _log_density(self) -> Floats: ...
+
+    @abstractmethod
+    def step(self, mass: Floats, overlap: Floats, damping: float) -> Floats:
+        """Better `parameters`: the EM step with a `damping` of 1, and a bolder one with less."""
+
+    @abstractmethod
+    def sensitivity(self) -> Floats:
+        """For each parameter, the root of one person's information about it."""
+
+    @abstractmethod
+    def rescaled(self, origin: float, unit: float) -> Self:
+        """The same distributions on the metric (θ − origin) / unit."""
+
+    def penalty(self) -> float:
+        return 0.0
+
+    def tilts(self) -> Floats:
+        """Groups × directions × nodes: the changes in log weight that standard errors allow for."""
+        mean, sd = self.moments.T[:, :, None]
+        z = (self.nodes - mean) / sd
+        return np.stack([z, z**2], axis=1)
+
+    def stiffness(self, tilts: Floats) -> Floats:
+        """Groups × directions × directions: the curvature of the penalty."""
+        return np.zeros((len(tilts), tilts.shape[1], tilts.shape[1]))
+
+    def with_parameters(self, parameters: Floats) -> Self:
+        return replace(self, parameters=parameters)
+
+    @cached_property
+    def log_weights(self) -> Floats:
+        """Groups × nodes."""
+        density = self._log_density()
+        density = density - density.max(axis=1, keepdims=True)
+        return density - np.log(np.exp(density).sum(axis=1, keepdims=True))
+
+    @cached_property
+    def weights(self) -> Floats:
+        return np.exp(self.log_weights)
+
+    @cached_property
+    def moments(self) -> Floats:
+        """Groups × (mean, SD)."""
+        return moments(self.nodes, self.weights)
+
+
+def moments(nodes: Floats, mass: Floats) -> Floats:
+    """The mean and SD of each row of `mass`, along the last axis."""
+    weights = mass / np.maximum(mass.sum(axis=-1, keepdims=True), 1e-300)
+    mean = weights @ nodes
+    variance = (weights * (nodes - mean[..., None]) ** 2).sum(axis=-1)
+    return np.stack([mean, np.sqrt(variance)], axis=-1)
+
+
+@dataclass(frozen=True, eq=False)
+class Normals(Populations):
+    """`parameters` are each group's mean and SD."""
+
+    least_sd: float = 0.0
+
+    def _log_density(self) -> Floats:
+        mean, sd = self.parameters.T[:, :, None]
+        return -0.5 * ((self.nodes - mean) / sd) ** 2
+
+    def with_parameters(self, parameters: Floats) -> Self:
+        bounded = np.maximum(parameters, [-np.inf, self.least_sd])
+        return replace(self, parameters=np.where(self.held, self.parameters, bounded))
+
+    def step(self, mass: Floats, overlap: Floats, damping: float) -> Floats:
+        found = moments(self.nodes, mass)
+        off_centre = self.held[:, 0] * (found[:, 0] - self.parameters[:, 0])
+        found[:, 1] = np.hypot(found[:, 1], off_centre)
+        return found
+
+    def sensitivity(self) -> Floats:
+        return np.sqrt([1, 2]) / self.parameters[:, 1:]
+
+    def rescaled(self, origin: float, unit: float) -> Self:
+        return replace(
+            self,
+            nodes=np.sort((self.nodes - origin) / unit),
+            parameters=(self.parameters - [origin, 0]) / [unit, abs(unit)],
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Histograms(Populations):
+    """A multinomial over the nodes (Mislevy 1984). `parameters` are the log weights."""
+
+    roughness: Floats | None = None
+    """Groups × differences × nodes: the penalty is ½‖roughness · log weights‖²."""
+
+    needs_overlap = True
+
+    @classmethod
+    def like(cls, normals: Normals, persons: Floats | None) -> "Histograms":
+        """Histograms that start as `normals`; smoothed if the groups' `persons` are given.
+
+        Smoothing penalises the third derivative of the log density, which is 0 for any normal. It
+        is slight where persons are and firm in the tails, where plain maximum likelihood sends
+        the weight of perfect scores to the end of the grid. It is firm throughout for a group
+        too small to show its shape.
+        """
+        roughness = None
+        if persons is not None:
+            mean, sd = normals.parameters.T[:, :, None]
+            z = (normals.nodes - mean) / sd
+            middle, spacing = (z[:, 1:-2] + z[:, 2:-1]) / 2, z[:, 1:2] - z[:, :1]
+            firmness = 0.05 * np.exp(np.minimum(middle**2 / 2, 7))
+            firmness *= 1 + (500 / persons[:, None]) ** 2
+            third = np.diff(np.eye(len(normals.nodes)), 3, axis=0)
+            roughness = np.sqrt(firmness / spacing**5)[:, :, None] * third
+        return cls(normals.nodes, normals.log_weights, normals.held, roughness)
+
+    def _log_density(self) -> Floats:
+        return self.parameters
+
+    def _bends(self) -> Floats:
+        assert self.roughness is not None
+        return self.roughness @ self.parameters[:, :, None]
+
+    def penalty(self) -> float:
+        return 0.0 if self.roughness is None else 0.5 * float((self._bends() ** 2).sum())
+
+    def step(self, mass: Floats, overlap: Floats, damping: float) -> Floats:
+        """A Newton step in the log weights, on a curvature between the observed and EM's."""
+        expected = self.weights * mass.sum(axis=1, keepdims=True)
+        gradient = mass - expected
+        diagonal = damping * np.maximum(mass, expected) + 1e-9
+        curvature = (1 - damping) * overlap + diagonal[:, :, None] * np.eye(len(self.nodes))
+        if self.roughness is not None:
+            gradient -= (self.roughness.mT @ self._bends())[:, :, 0]
+            curvature += self.roughness.mT @ self.roughness
+        change = np.linalg.solve(curvature, gradient[:, :, None])[:, :, 0]
+        for group in np.flatnonzero(self.held.any(axis=1)).tolist():
+            change[group] += self._standardise(group, curvature[group], change[group])
+        change /= np.maximum(1, (change * (self.weights > 1e-6)).max(axis=1, keepdims=True) / 2)
+        if self.roughness is None:
+            return np.maximum(self.log_weights + change, _LEAST_LOG_WEIGHT)
+        return self.log_weights + change
+
+    def _standardise(self, group: int, curvature: Floats, change: Floats) -> Floats:
+        """The least further change that keeps the held moments at mean 0 and variance 1."""
+        powers = np.array([self.nodes, self.nodes**2 - 1])[self.held[group]]
+        slopes = powers * self.weights[group]
+        reach = np.linalg.solve(curvature, slopes.T)
+        return reach @ np.linalg.solve(slopes @ reach, -slopes @ (1 + change))
+
+    def sensitivity(self) -> Floats:
+        return np.sqrt(self.weights)
+
+    def rescaled(self, origin: float, unit: float) -> Self:
+        order = slice(None, None, 1 if unit > 0 else -1)
+        return replace(
+            self,
+            nodes=(self.nodes[order] - origin) / unit,
+            parameters=self.parameters[:, order],
+            roughness=None if self.roughness is None else self.roughness[..., order],
+        )
+
+    def tilts(self) -> Floats:
+        """Besides the mean and the SD, a change of skew and one of peakedness."""
+        z, square = super().tilts().swapaxes(0, 1)
+        bell = np.exp(-square / 2)
+        return np.stack([z, square, z * bell, bell], axis=1)
+
+    def stiffness(self, tilts: Floats) -> Floats:
+        if self.roughness is None:
+            return super().stiffness(tilts)
+        bends = self.roughness @ tilts.mT
+        return bends.mT @ bends

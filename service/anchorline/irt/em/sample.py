@@ -1,0 +1,105 @@
+"""Weighted responses in groups, arranged for repeated E-steps."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy import sparse
+
+from anchorline.irt.arrays import Codes, Floats, Indices, members
+from anchorline.irt.item_set import ItemSet
+from anchorline.irt.tiles import Matrix, Tile, make_tiles
+
+
+@dataclass(frozen=True, eq=False)
+class Part:
+    """A tile of persons from one group."""
+
+    tile: Tile
+    group: int
+    weights: Floats
+    items: Indices
+    """The item of each column of the tile: the group's own version, where it has one."""
+    scores: Matrix
+    """Persons × columns: the scores on items with a sufficient statistic, otherwise 0."""
+    indicators: Matrix
+    """Persons × the categories above 0 of the other items."""
+    indicated_columns: Indices
+    indicated_scores: Indices
+    by_form: Matrix
+    """Forms × persons, sparse: 1 where the person has the form."""
+
+    @property
+    def sparse(self) -> bool:
+        return bool(sparse.issparse(self.tile.given))
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    parts: tuple[Part, ...]
+    item_of: Indices
+    """Groups × columns of the response matrix: the item whose parameters apply."""
+    persons: Indices
+    """By group."""
+    counts: Floats
+    """Groups × columns × scores: the weighted number of persons with that score."""
+
+    @classmethod
+    def of(
+        cls,
+        codes: Codes,
+        items: ItemSet,
+        weights: Floats | None = None,
+        group: Indices | None = None,
+    ) -> "Sample":
+        """`group` numbers the groups from 0, leaving none out. Only the items' models are read."""
+        weights = np.ones(len(codes)) if weights is None else weights
+        group = np.zeros(len(codes), np.intp) if group is None else group
+        parts = tuple(
+            _part(tile, g, weights[tile.persons], items)
+            for g, rows in members(group)
+            for tile in make_tiles(codes, rows)
+        )
+        persons = np.bincount(group)
+        counts = np.zeros((len(persons), len(items), items.max_scores.max() + 1))
+        for part in parts:
+            for score in range(items.max_scores[part.items].max(initial=0) + 1):
+                scored = part.tile.matrix(part.tile.codes == score)
+                counts[part.group, part.items, score] += part.weights @ scored
+        return cls(parts, np.tile(np.arange(len(items)), (len(persons), 1)), persons, counts)
+
+    @property
+    def totals(self) -> Floats:
+        """The sum of the weights in each group."""
+        sums = [part.weights.sum() for part in self.parts]
+        return np.bincount([part.group for part in self.parts], sums).astype(float)
+
+    def with_items(self, item_of: Indices) -> "Sample":
+        parts = (replace(part, items=item_of[part.group, part.tile.items]) for part in self.parts)
+        return replace(self, parts=tuple(parts), item_of=item_of)
+
+    def category_counts(self, items: ItemSet) -> Floats:
+        """Groups × categories: `counts` as tables by category."""
+        by_item = np.zeros((len(self.persons), len(items), self.counts.shape[2]))
+        by_item[np.arange(len(self.persons))[:, None], self.item_of] = self.counts
+        return by_item[:, items.row_items, items.row_scores]
+
+
+def categories_above_zero(max_scores: Indices) -> tuple[Indices, Indices]:
+    """The column and the score of each category above 0."""
+    columns = np.repeat(np.arange(len(max_scores)), max_scores)
+    return columns, np.arange(len(columns)) - (np.cumsum(max_scores) - max_scores)[columns] + 1
+
+
+def _part(tile: Tile, group: int, weights: Floats, items: ItemSet) -> Part:
+    sufficient = items.sufficient[tile.items]
+    columns, values = categories_above_zero(items.max_scores[tile.items] * ~sufficient)
+    scores = tile.codes * ((tile.codes > 0) & sufficient)
+    indicators = tile.codes.take(columns, axis=1) == values.astype(np.int8)
+    if sparse.issparse(tile.given):
+        scores, indicators = tile.matrix(scores), tile.matrix(indicators)
+    # Dense ones stay bytes: widening a tile in the cache is faster than reading floats from memory.
+    persons = len(weights)
+    by_form = sparse.csr_array(
+        (np.ones(persons), np.arange(persons), np.append(tile.form_starts, persons))
+    )
+    return Part(tile, group, weights, tile.items, scores, indicators, columns, values, by_form)

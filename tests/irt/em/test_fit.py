@@ -1,0 +1,175 @@
+"""EM against a brute-force marginal likelihood that shares no code with it."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from scipy.special import logsumexp
+from scipy.stats import norm, skew
+from statsmodels.tools.numdiff import approx_fprime, approx_hess
+
+from anchorline.irt.em import calibrate_items, standard_errors
+from anchorline.irt.em.fit import fit_em
+from anchorline.irt.em.priors import ItemPriors
+from anchorline.irt.em.review import Assessment
+from anchorline.irt.item import ItemModel
+from anchorline.irt.simulate import draw_scores, skewed_abilities
+from tests.support.textbook import MIXED, log_likelihoods
+
+Z = np.linspace(-8, 8, 161)
+
+
+def unknown(item):
+    return replace(item, thresholds=None)
+
+
+def two_parameter_items(count, rng, centre=0.0):
+    return [
+        ItemModel("2pl", 1, rng.uniform(0.8, 2), (rng.normal(centre, 1),)) for _ in range(count)
+    ]
+
+
+def marginal_log_likelihood(items, codes, weights, mean, sd):
+    joint = log_likelihoods(items, codes, mean + sd * Z) + norm.logpdf(Z) + np.log(Z[1] - Z[0])
+    return weights @ logsumexp(joint, axis=1)
+
+
+def free_values(item):
+    slope = [] if item.model in ("rasch", "pcm") else [item.slope]
+    return [*slope, *item.thresholds, *([item.guess] if item.model == "3pl" else [])]
+
+
+def with_values(item, values):
+    slope = item.slope if item.model in ("rasch", "pcm") else next(values)
+    thresholds = tuple(next(values) for _ in item.thresholds)
+    guess = next(values) if item.model == "3pl" else 0.0
+    return ItemModel(item.model, item.max_score, slope, thresholds, guess)
+
+
+def test_a_weighted_mixed_fit_in_groups_is_the_maximum_and_has_its_curvature():
+    rng = np.random.default_rng(5)
+    anchors, new = two_parameter_items(3, rng), [i for i in MIXED if i.model != "rsm"]
+    group = np.repeat([0, 1], 900)
+    codes = draw_scores(anchors + new, rng.normal(0.6 * group - 0.4, 1 + 0.3 * group), rng)
+    codes[:, 1:][rng.random((1800, 8)) < 0.15] = -1
+    weights = rng.uniform(0.5, 1.5, 1800)
+
+    fit = calibrate_items(anchors + [*map(unknown, new)], codes, weights=weights, group=group)
+    found = fit.items.item_models()
+
+    def brute_force(vector):
+        values = iter(vector)
+        items = anchors + [with_values(item, values) for item in new]
+        return sum(
+            marginal_log_likelihood(items, codes[rows], weights[rows], next(values), next(values))
+            for rows in (group == 0, group == 1)
+        )
+
+    at = np.append([v for item in found[3:] for v in free_values(item)], fit.population.moments)
+    covariance = np.linalg.inv(-approx_hess(at, brute_force, epsilon=1e-3))
+    errors = np.sqrt(np.diag(covariance))
+    assert fit.converged
+    assert fit.log_likelihood.sum() == pytest.approx(brute_force(at), abs=0.005)
+    assert np.abs(covariance @ approx_fprime(at, brute_force, centered=True) / errors).max() < 0.01
+    assessment = Assessment.of(fit, lambda: None)
+    ours = [e for row in assessment.uncertainty.item_errors()[3:] for e in row if e > 1e-9]
+    ours += [e for alone in np.eye(2) for e in assessment.uncertainty.moment_errors(alone)]
+    assert_allclose(ours, errors, rtol=0.003)
+
+
+def test_rating_scale_items_share_their_steps_and_reach_the_maximum():
+    rng = np.random.default_rng(6)
+
+    def items(locations, first, second):
+        steps = np.array([first, second, -first - second])
+        return [ItemModel("rsm", 3, 1.0, tuple(location + steps)) for location in locations]
+
+    truth = items([-0.7, 0.1, 0.2, 0.9], -1.0, 0.3)
+    codes = draw_scores(truth, rng.normal(0, 1.3, 700), rng)
+    fit = calibrate_items([*map(unknown, truth)], codes)
+    thresholds = np.array([item.thresholds for item in fit.items.item_models()])
+    offsets = thresholds - thresholds.mean(axis=1, keepdims=True)
+
+    def brute_force(v):
+        return marginal_log_likelihood(items(v[:4], *v[4:6]), codes, np.ones(700), 0, v[6])
+
+    at = np.array([*thresholds.mean(axis=1), *offsets[0, :2], fit.pooled_moments[1]])
+    covariance = np.linalg.inv(-approx_hess(at, brute_force, epsilon=1e-3))
+    assert_allclose(offsets, offsets[[0] * 4], atol=1e-9)
+    assert_allclose(covariance @ approx_fprime(at, brute_force, centered=True), 0, atol=5e-4)
+    first_step = np.eye(7)[0] + np.eye(7)[4]
+    expected = np.sqrt(first_step @ covariance @ first_step)
+    assert standard_errors(fit)[0][1] == pytest.approx(expected, rel=0.002)
+
+
+def test_the_likelihood_never_falls():
+    rng = np.random.default_rng(7)
+    codes = draw_scores(MIXED, rng.normal(size=400), rng)
+    fit = calibrate_items([*map(unknown, MIXED)], codes)
+    path = [
+        fit_em(fit.sample, fit.items, replace(fit.specification, max_iterations=limit))
+        for limit in range(1, 25)
+    ]
+    assert np.diff([step.log_likelihood.sum() for step in path]).min() > -0.002
+    assert not path[2].converged
+
+
+@pytest.mark.parametrize("population", ["normal", "histogram"])
+def test_a_population_far_from_zero_is_not_shrunk(population):
+    rng = np.random.default_rng(8)
+    truth, theta = two_parameter_items(40, rng, centre=2), rng.normal(2, 1.5, 6000)
+    models = truth[:8] + [*map(unknown, truth[8:])]
+    fit = calibrate_items(models, draw_scores(truth, theta, rng), population, ItemPriors.weak(0, 1))
+    assert_allclose(fit.pooled_moments, [theta.mean(), theta.std()], atol=0.05)
+
+
+def test_the_histogram_recovers_a_skewed_population():
+    rng = np.random.default_rng(9)
+    truth, theta = two_parameter_items(50, rng), skewed_abilities(20_000, 0.4, 1.1, rng)
+    models = truth[:12] + [*map(unknown, truth[12:])]
+    fit = calibrate_items(
+        models, draw_scores(truth, theta, rng), "histogram", ItemPriors.weak(0, 1)
+    )
+    nodes, weights, (mean, sd) = fit.population.nodes, fit.pooled_weights, fit.pooled_moments
+    edges = nodes + (nodes[1] - nodes[0]) / 2
+    assert_allclose(weights.cumsum(), (theta[:, None] < edges).mean(axis=0), atol=0.012)
+    assert weights @ ((nodes - mean) / sd) ** 3 == pytest.approx(skew(theta), abs=0.1)
+
+
+def test_a_long_sharp_test_neither_underflows_nor_shrinks_slopes():
+    rng = np.random.default_rng(10)
+    truth = [ItemModel("2pl", 1, 3.0, (b,)) for b in rng.uniform(-1.5, 1.5, 1500)]
+    codes = draw_scores(truth, rng.normal(size=600), rng)
+    fit = calibrate_items(truth[:300] + [*map(unknown, truth[300:])], codes)
+    assert fit.converged
+    assert np.median(fit.items.slopes[300:]) == pytest.approx(3, rel=0.02)
+
+
+def test_sparse_adaptive_data_give_what_the_same_data_give_densely(monkeypatch):
+    rng = np.random.default_rng(11)
+    truth = [*MIXED, *two_parameter_items(143, rng)]
+    codes = draw_scores(truth, rng.normal(size=3000), rng)
+    codes[rng.random(codes.shape) > 0.07] = -1
+    models, priors = [*map(unknown, truth[:100]), *truth[100:]], ItemPriors.weak(0, 1)
+    thin = calibrate_items(models, codes, priors=priors)
+    monkeypatch.setattr("anchorline.irt.tiles._SPARSE_BELOW", 0)
+    full = calibrate_items(models, codes, priors=priors)
+    assert any(part.sparse for part in thin.sample.parts)
+    assert not any(part.sparse for part in full.sample.parts)
+    assert_allclose(thin.items.parameters, full.items.parameters, atol=1e-6)
+    assert_allclose(*(np.concatenate(standard_errors(fit)) for fit in (thin, full)), rtol=1e-3)
+
+
+def test_intervals_cover_on_a_four_item_test_with_two_groups():
+    rng = np.random.default_rng(12)
+    truth = [ItemModel("2pl", 1, a, (b,)) for a, b in [(1.5, -0.5), (1.3, 0.5), (1.2, 0), (1, 1)]]
+    group, covered = np.repeat([0, 1], 1500), []
+    for _ in range(200):
+        codes = draw_scores(truth, rng.normal(0.5 * group, 1), rng)
+        fit = calibrate_items(truth[:2] + [*map(unknown, truth[2:])], codes, group=group)
+        found, errors = fit.items.item_models(), standard_errors(fit)
+        for j in (2, 3):
+            gaps = np.subtract(free_values(found[j]), free_values(truth[j]))
+            covered.append(np.abs(gaps) < 1.96 * errors[j])
+    assert 0.93 <= np.mean(covered) <= 0.97
