@@ -2,7 +2,7 @@
 
 from bisect import bisect_right
 from decimal import ROUND_FLOOR, Decimal
-from math import inf
+from math import inf, isnan
 from typing import Any, get_args
 
 import numpy as np
@@ -45,8 +45,19 @@ class Reporting:
         self.level_names = (None, *(level.name for level in scale.levels))
         """By level number: 0 stands for no level."""
 
-    def score(self, theta: float) -> float:
-        return min(max(self.slope * theta + self.intercept, self.low), self.high)
+    def report(self, theta: float, se: float, with_level: bool = True) -> dict[str, Any]:
+        """`score`, `se`, `level`, `theta` and `theta_se`: all null if θ is NaN."""
+        if isnan(theta):
+            return dict.fromkeys(("score", "se", "level", "theta", "theta_se"))
+        theta = settled(theta)
+        score = min(max(self.slope * theta + self.intercept, self.low), self.high)
+        return {
+            "score": score,
+            "se": se * self.slope,
+            "level": self.level(score) if with_level else None,
+            "theta": theta,
+            "theta_se": se,
+        }
 
     def scores(self, theta: Floats) -> Floats:
         return np.clip(self.slope * theta + self.intercept, self.low, self.high)

@@ -1,5 +1,6 @@
 """Scores one scale of a bank from item scores."""
 
+from collections.abc import Iterable
 from functools import cached_property
 from math import isfinite, nan
 from typing import Any
@@ -9,6 +10,7 @@ import polars as pl
 
 from anchorline.bank.blanks import NOT_ADMINISTERED, NOT_REACHED, OMITTED, item_scores
 from anchorline.bank.document import Bank
+from anchorline.bank.layout import BookletLayout
 from anchorline.bank.scales import Scale, ScoringMethod
 from anchorline.irt.ability import Estimator
 from anchorline.irt.arrays import Codes, Flags, Floats, Indices, members
@@ -31,9 +33,11 @@ class ScaleScorer:
         """The bank's items that count in this scale's score."""
         self._unscored = np.flatnonzero(mine & ~counts)
         self._variants = [(j, 0) for j in self.columns.tolist()] + [
-            (j, groups.find(name))
+            (j, g)
             for j in self.columns.tolist()
-            for name in bank.items[j].groups or ()
+            if (item := bank.items[j]).groups
+            for g, name in enumerate(groups.names)
+            if item.parameters_for(name) is not item
         ]
         self._places = {0: np.where(mine, _UNSCORED, _ELSEWHERE)}
         self._places[0][self.columns] = np.arange(len(self.columns))
@@ -53,6 +57,17 @@ class ScaleScorer:
                     places[j] = place
             self._places[group] = places
         return self._places[group]
+
+    def counted(self, booklet: BookletLayout, group: int = 0) -> Indices:
+        """The estimator's indices of the booklet's items that count in this scale's score."""
+        places = self.places(group)[booklet.items]
+        return places[places >= 0]
+
+    def warm(self, booklets: Iterable[BookletLayout]) -> None:
+        """Builds the tables that these booklets need under the scale's own method."""
+        by_length = {len(places): places for places in map(self.counted, booklets) if len(places)}
+        for length, places in by_length.items():
+            self.estimator.of_pattern(places, np.zeros(length, np.int8), self.scale.method)
 
     def score(
         self,
@@ -79,23 +94,11 @@ class ScaleScorer:
         status = status_of(counted * responded, not_reached, isfinite(theta), self.incomplete_share)
         return {
             "status": STATUSES[status],
-            **self._report(settled(theta), se, status),
+            **self.reporting.report(theta, se, with_level=status < INCOMPLETE),
             "answered": counted - omitted,
             "omitted": omitted,
             "not_reached": not_reached,
             "unscored": int(unscored),
-        }
-
-    def _report(self, theta: float, se: float, status: int) -> dict[str, Any]:
-        if status > INCOMPLETE:
-            return dict.fromkeys(("score", "se", "level", "theta", "theta_se"))
-        score = self.reporting.score(theta)
-        return {
-            "score": score,
-            "se": se * self.reporting.slope,
-            "level": self.reporting.level(score) if status < INCOMPLETE else None,
-            "theta": theta,
-            "theta_se": se,
         }
 
     def score_all(

@@ -44,6 +44,11 @@ class Scorer:
         self.scales = {scale.id: ScaleScorer(bank, scale, self.groups) for scale in bank.scales}
         self._reader = RequestReader(bank, self.layout)
 
+    def warm(self) -> None:
+        """Builds the tables that the first requests would otherwise wait for."""
+        for scale in self.scales.values():
+            scale.warm(self.layout.booklets)
+
     def score(self, request: ScoreRequest) -> dict[str, Any]:
         """A `ScoreAnswer`, as plain values."""
         items, codes = self._reader.read(request)

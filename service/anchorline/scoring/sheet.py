@@ -21,7 +21,7 @@ class ScoreSheet:
     persons: pl.Series
     """Person ids as text."""
     scales: dict[str, pl.DataFrame]
-    """For each scale, the fields of `ScaleScore` by person."""
+    """For each scale, the fields of `ScaleScore` by person; meaningless for a faulty person."""
     faults: dict[int, Fault]
     """By row index from 0, the persons who could not be scored."""
     sent_ids: Sequence[str | int | None] | None = None
@@ -30,14 +30,21 @@ class ScoreSheet:
     def __len__(self) -> int:
         return len(self.persons)
 
+    def fields(self, scale: str) -> pl.DataFrame:
+        """The fields of `ScaleScore` by person, all null for a faulty person."""
+        frame = self.scales[scale]
+        if not self.faults:
+            return frame
+        faulty = pl.int_range(pl.len()).is_in(list(self.faults))
+        return frame.select(pl.when(~faulty).then(pl.all()))
+
     def to_frame(self) -> pl.DataFrame:
         """`person`, `<scale>_<field>` for each scale, `error`, `error_detail` and `version`."""
         codes = self._by_fault([fault.code for fault in self.faults.values()])
         details = self._by_fault([fault.detail for fault in self.faults.values()])
         columns = {"person": self.persons}
-        for scale, frame in self.scales.items():
-            if self.faults:
-                frame = frame.select(pl.when(codes.is_null()).then(pl.all()))
+        for scale in self.scales:
+            frame = self.fields(scale)
             for field in _COLUMNS:
                 name = f"{scale}_{field}"
                 while name in columns:  # Scales `x` and `x_theta` both have an `x_theta_se`.

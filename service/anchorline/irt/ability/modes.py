@@ -20,6 +20,7 @@ _TOLERANCE = 1e-10
 _FLAT_LOGIT = 30.0  # This far from its thresholds, an item's curves have levelled off.
 _TIE = 1e-9  # Maxima closer than this in height are equally high.
 _LEAST_INFORMATION = 1e-250
+_LEAST_CURVATURE = 1e-20
 _POWERS = np.arange(DEGREE + 1)
 _TO_POLYNOMIAL = np.linalg.inv(np.vander(UNIT_NODES, increasing=True))
 
@@ -56,13 +57,12 @@ class Modes:
     def estimate(
         self, patterns: Patterns, method: Literal["map", "wle", "ml"]
     ) -> tuple[Floats, Floats]:
-        """θ and its standard error from the test information; NaN without a finite maximum."""
-        information = patterns.by_form(self.information) + _LEAST_INFORMATION
-        precision = self.sd**-2 if method == "map" else 0.0
+        """θ, and its standard error from the curvature there; NaN without a finite maximum."""
         if method == "wle":
+            information = patterns.by_form(self.information) + _LEAST_INFORMATION
             correction = patterns.by_form(self.skew) / (2 * information)
         else:
-            correction = (self.mean - self.grid.nodes) * precision
+            correction = (self.mean - self.grid.nodes) * (self.sd**-2 if method == "map" else 0)
         equation = patterns.by_person(self.first, correction)
 
         rising = equation > 0
@@ -70,18 +70,22 @@ class Modes:
         person, node = np.divmod(falls, equation.shape[1] - 1)
         panel, place = np.divmod(node, DEGREE)
         values = _on_panels(equation, person, panel)
-        local = _on_panels(information, patterns.form[person], panel)
-        # J / 2I can turn sharply between items, where I times the equation stays smooth.
-        x = _solve(values * local if method == "wle" else values, place)
-        chosen = self._highest(equation, person, panel, x, open_ended=method == "ml")
-        person, panel, x, local = person[chosen], panel[chosen], x[chosen], local[:, chosen]
+        if method == "wle":
+            # J / 2I can turn sharply between items, where I times the equation stays smooth.
+            weights = _on_panels(information, patterns.form[person], panel)
+            x, slope = _solve(values * weights, place)
+            at_root = _evaluate(_TO_POLYNOMIAL @ weights, _powers(x))
+            slope /= np.maximum(at_root, weights.min(axis=0) / 2)
+        else:
+            x, slope = _solve(values, place)
 
-        theta, se = np.full((2, len(equation)), np.nan)
-        start, end = self.grid.edges[panel], self.grid.edges[panel + 1]
-        theta[person] = start + (end - start) * (x + 1) / 2
-        at_root = np.maximum(_evaluate(_TO_POLYNOMIAL @ local, _powers(x)), local.min(axis=0) / 2)
-        se[person] = (at_root + precision) ** -0.5
-        return theta, se
+        half = np.diff(self.grid.edges)[panel] / 2
+        curvature = np.maximum(-slope / half, _LEAST_CURVATURE)
+        roots = np.array([self.grid.edges[panel] + half * (x + 1), curvature**-0.5])
+        chosen = self._highest(equation, person, panel, x, open_ended=method == "ml")
+        found = np.full((2, len(equation)), np.nan)
+        found[:, person[chosen]] = roots[:, chosen]
+        return found[0], found[1]
 
     def _highest(
         self, equation: Floats, person: Indices, panel: Indices, x: Floats, open_ended: bool
@@ -145,10 +149,11 @@ def _evaluate(coefficients: Floats, powers: Floats) -> Floats:
     return np.einsum("kn,kn->n", coefficients, powers)
 
 
-def _solve(values: Floats, place: Indices) -> Floats:
+def _solve(values: Floats, place: Indices) -> tuple[Floats, Floats]:
     """Where each column of `values`, interpolated, falls through zero just after node `place`.
 
-    Newton's method, with bisection wherever a step leaves the bracket.
+    Gives the roots and the slopes there, by Newton's method, with bisection wherever a step leaves
+    the bracket.
     """
     coefficients = _TO_POLYNOMIAL @ values
     derivative = coefficients[1:] * _POWERS[1:, None]
@@ -163,4 +168,4 @@ def _solve(values: Floats, place: Indices) -> Floats:
         x = np.where((newton > low - 1e-9) & (newton < high + 1e-9), newton, (low + high) / 2)
         if ((np.abs(step) < 1e-8) | (high - low < 1e-11)).all():
             break
-    return x
+    return x, _evaluate(derivative, _powers(x)[:-1])
