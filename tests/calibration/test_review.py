@@ -129,7 +129,7 @@ def test_a_curve_of_the_wrong_shape_is_flagged():
     known, theta = random_parameters(25, rng), rng.normal(size=4000)
     codes = draw(make_bank(known), theta, rng)
     codes[:, 24] = rng.random(4000) < expit(1.5 * theta**2 + theta - 1)
-    bank = make_bank(known[:24] + [{}])
+    bank = make_bank([*known[:24], {}])
     items = run(bank, make_responses(bank, codes)).scales["s"].items
     assert [name for name, item in items.items() if "misfit" in item.flags] == ["i24"]
     curve = items["i24"].curve

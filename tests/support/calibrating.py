@@ -12,7 +12,7 @@ from anchorline.responses.raw import Responses
 
 
 def make_bank(items, D=1.0, **fields):
-    """A bank with the one scale `s`. Items are 2PL and named i0, i1, … unless they say otherwise."""
+    """A bank with the one scale `s`. By default items are 2PL, and named i0, i1, …"""
     items = [{"id": f"i{j}", "scale": "s", "model": "2pl"} | item for j, item in enumerate(items)]
     return Bank(
         **{"id": "bank", "scales": [{"id": "s", "D": D}], "blanks": "ignore"} | fields, items=items

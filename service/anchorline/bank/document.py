@@ -13,6 +13,7 @@ from anchorline.schema import Document, Name, Text
 
 MAX_ITEMS = 20_000
 MAX_BOOKLETS = 10_000
+MAX_GROUP_NAMES = 10_000
 MAX_POSITIONS = 2_000_000
 
 BankId = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]*$", max_length=64)]
@@ -48,6 +49,8 @@ class Bank(Document):
     items: Annotated[list[Item], Field(min_length=1, max_length=MAX_ITEMS)]
     blocks: Annotated[list[Block], Field(max_length=MAX_ITEMS)] = Field(default_factory=list)
     booklets: Annotated[list[Booklet], Field(max_length=MAX_BOOKLETS)] = Field(default_factory=list)
+    groups: Annotated[list[Name], Field(max_length=MAX_GROUP_NAMES)] = Field(default_factory=list)
+    """Groups that scoring accepts, besides those for which an item has parameters."""
     blanks: BlankRule
     """The rule for a blank on an item of the person's booklet. The IALS presets bring `block`."""
     incomplete_share: Annotated[float, Field(ge=0, le=1)] = 1 / 3

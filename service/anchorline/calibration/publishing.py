@@ -6,7 +6,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from anchorline.bank.document import Bank
+from anchorline.bank.document import MAX_GROUP_NAMES, Bank
 from anchorline.bank.items import PARAMETERS, Item, Parameters
 from anchorline.bank.scales import Prior, Scale
 from anchorline.calibration.item_findings import WITHHOLDING, flag_finding, in_use
@@ -47,7 +47,10 @@ def propose(bank: Bank, result: CalibrationResult, accept: Collection[str] = ())
         else scale
         for scale in bank.scales
     ]
-    return Proposal(bank.model_copy(update={"items": items, "scales": scales}), obstacles, withheld)
+    seen = [name for scale in result.scales.values() for name in scale.groups or {}]
+    groups = list(dict.fromkeys([*bank.groups, *seen]))[-MAX_GROUP_NAMES:]
+    proposed = bank.model_copy(update={"items": items, "scales": scales, "groups": groups})
+    return Proposal(proposed, obstacles, withheld)
 
 
 def _with_fitted_prior(scale: Scale, result: ScaleResult) -> Scale:

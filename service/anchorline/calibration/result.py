@@ -1,10 +1,11 @@
 """The result document of a calibration. Parameters are in each scale's own D."""
 
-from typing import Any, Literal
+from typing import Literal
 
 from pydantic import Field
 
 from anchorline.calibration.options import CalibrationOptions
+from anchorline.evidence.gather import Evidence
 from anchorline.schema import Document, Finding
 
 
@@ -167,4 +168,4 @@ class CalibrationResult(Document):
     persons: int
     findings: list[Finding]
     scales: dict[str, ScaleResult]
-    evidence: Any = None
+    evidence: Evidence | None = None

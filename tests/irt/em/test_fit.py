@@ -55,7 +55,7 @@ def test_a_weighted_mixed_fit_in_groups_is_the_maximum_and_has_its_curvature():
     codes[:, 1:][rng.random((1800, 8)) < 0.15] = -1
     weights = rng.uniform(0.5, 1.5, 1800)
 
-    fit = calibrate_items(anchors + [*map(unknown, new)], codes, weights=weights, group=group)
+    fit = calibrate_items([*anchors, *map(unknown, new)], codes, weights=weights, group=group)
     found = fit.items.item_models()
 
     def brute_force(vector):
@@ -119,7 +119,7 @@ def test_the_likelihood_never_falls():
 def test_a_population_far_from_zero_is_not_shrunk(population):
     rng = np.random.default_rng(8)
     truth, theta = two_parameter_items(40, rng, centre=2), rng.normal(2, 1.5, 6000)
-    models = truth[:8] + [*map(unknown, truth[8:])]
+    models = [*truth[:8], *map(unknown, truth[8:])]
     fit = calibrate_items(models, draw_scores(truth, theta, rng), population, ItemPriors.weak(0, 1))
     assert_allclose(fit.pooled_moments, [theta.mean(), theta.std()], atol=0.05)
 
@@ -127,7 +127,7 @@ def test_a_population_far_from_zero_is_not_shrunk(population):
 def test_the_histogram_recovers_a_skewed_population():
     rng = np.random.default_rng(9)
     truth, theta = two_parameter_items(50, rng), skewed_abilities(20_000, 0.4, 1.1, rng)
-    models = truth[:12] + [*map(unknown, truth[12:])]
+    models = [*truth[:12], *map(unknown, truth[12:])]
     fit = calibrate_items(
         models, draw_scores(truth, theta, rng), "histogram", ItemPriors.weak(0, 1)
     )
@@ -141,7 +141,7 @@ def test_a_long_sharp_test_neither_underflows_nor_shrinks_slopes():
     rng = np.random.default_rng(10)
     truth = [ItemModel("2pl", 1, 3.0, (b,)) for b in rng.uniform(-1.5, 1.5, 1500)]
     codes = draw_scores(truth, rng.normal(size=600), rng)
-    fit = calibrate_items(truth[:300] + [*map(unknown, truth[300:])], codes)
+    fit = calibrate_items([*truth[:300], *map(unknown, truth[300:])], codes)
     assert fit.converged
     assert np.median(fit.items.slopes[300:]) == pytest.approx(3, rel=0.02)
 
@@ -167,7 +167,7 @@ def test_intervals_cover_on_a_four_item_test_with_two_groups():
     group, covered = np.repeat([0, 1], 1500), []
     for _ in range(200):
         codes = draw_scores(truth, rng.normal(0.5 * group, 1), rng)
-        fit = calibrate_items(truth[:2] + [*map(unknown, truth[2:])], codes, group=group)
+        fit = calibrate_items([*truth[:2], *map(unknown, truth[2:])], codes, group=group)
         found, errors = fit.items.item_models(), standard_errors(fit)
         for j in (2, 3):
             gaps = np.subtract(free_values(found[j]), free_values(truth[j]))
