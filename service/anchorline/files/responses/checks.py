@@ -1,0 +1,152 @@
+"""The faults of a file, each with its row and what would mend it."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+import polars as pl
+
+from anchorline.bank.blanks import NOT_ADMINISTERED, NOT_REACHED, OMITTED
+from anchorline.bank.document import Bank
+from anchorline.bank.items import Item
+from anchorline.bank.layout import Layout
+from anchorline.errors import MAX_FAULTS, Fault, Invalid, quoted
+from anchorline.files.responses.answers import ItemAnswers
+from anchorline.files.responses.cells import Cells
+from anchorline.files.responses.design import SAMPLE_PERSONS, looks_like_design
+from anchorline.files.source import ROW
+from anchorline.irt.arrays import chunks
+from anchorline.responses.raw import Responses
+from anchorline.responses.scored import score_responses
+
+_ADVICE = {
+    "booklet_required": " Name the booklet column with the option 'booklet', or give adaptive=true.",
+    "item_not_in_booklet": " If it marks an item not given, declare it with 'not_administered'.",
+}
+_ANSWER_FAULTS = ("unknown_answer", "invalid_score")
+
+
+def person_faults(persons: pl.Series, rows: pl.Series, heading: str) -> Iterator[Fault]:
+    for row in rows.filter(persons.is_null()).head(MAX_FAULTS):
+        yield Fault("missing_person", f"Row {row} has no id in column {heading!r}.", row, heading)
+    if persons.n_unique() == len(persons):
+        return
+    people = pl.DataFrame({ROW: rows, "id": persons}).drop_nulls()
+    people = people.with_columns(first=pl.col(ROW).first().over("id"))
+    for row, name, first in people.filter(pl.col(ROW) != pl.col("first")).head(MAX_FAULTS).rows():
+        detail = (
+            f"Rows {first} and {row} both have the person {quoted([name])}. Keep one, or name "
+            "another column of ids with the option 'person'."
+        )
+        yield Fault("repeated_person", detail, row, heading, person=name)
+
+
+def answer_faults(cells: Cells, columns: list[ItemAnswers], every: bool) -> list[Fault]:
+    """The first cells that cannot be read; unless `every`, only those that fail the whole file."""
+    found = []
+    for column in columns:
+        refused = {r.text: r.fault for r in column.refused if every or r.whole_file}
+        if refused:
+            persons = np.flatnonzero(np.isin(column.cells.codes, list(refused)))[:MAX_FAULTS]
+            found += [(p, column.cells, refused[column.cells.codes[p]]) for p in persons.tolist()]
+    return [
+        _located(fault, cells.row_of(person, item.item), item.heading, item.item)
+        for person, item, fault in sorted(found, key=lambda entry: entry[0])[:MAX_FAULTS]
+    ]
+
+
+def _located(fault: Fault, row: int, heading: str, item: str) -> Fault:
+    detail = f"Row {row}, column {heading!r}: {fault.detail}"
+    return replace(fault, detail=detail, row=row, column=heading, item=item)
+
+
+def offset_faults(
+    cells: Cells, scores: list[tuple[Item, ItemAnswers]], offset: int
+) -> Iterator[Fault]:
+    """Columns of scores that run from 1. One stray cell, or a few persons, do not show that."""
+    shifted = []
+    for item, column in scores:
+        if (top := str(item.max_score + 1)) in column.answers and "0" not in column.answers:
+            code = column.answers.index(top)
+            texts = [t for t, meaning in column.meanings.items() if meaning == code]
+            shifted.append((item, column, texts, sum(column.counts[t] for t in texts)))
+    no_zeros = not any("0" in column.answers for _, column in scores)
+    throughout = no_zeros and sum(count for *_, count in shifted) > 1
+    for item, column, texts, count in shifted[:MAX_FAULTS]:
+        if throughout or count >= 5:
+            detail = (
+                f"The scores run from {offset + 1} to {item.max_score + offset + 1}, but item "
+                f"{item.id!r} has 0 to {item.max_score}. Give the option offset={offset + 1} to "
+                "shift all scores, or give the item a key."
+            )
+            row = cells.row_of(int(np.isin(column.cells.codes, texts).argmax()), item.id)
+            yield _located(Fault("invalid_score", detail), row, column.cells.heading, item.id)
+
+
+@dataclass
+class Tally:
+    """What scoring the file under the bank's rules comes to."""
+
+    answered: int = 0
+    omitted: int = 0
+    not_reached: int = 0
+    unordered: set[str] = field(default_factory=set)
+    faults: list[Fault] = field(default_factory=list)
+    """Of booklets; those of answers come from `answer_faults`."""
+
+
+def tally(bank: Bank, layout: Layout, responses: Responses, cells: Cells) -> Tally:
+    total = Tally()
+    for rows in chunks(len(responses), len(bank.items), 1 << 25):
+        part = replace(
+            responses,
+            persons=responses.persons[rows],
+            booklets=responses.booklets[rows],
+            codes=responses.codes[rows],
+        )
+        scored = score_responses(bank, layout, part, bank.blanks)
+        for block in chunks(*scored.codes.shape):
+            codes = scored.codes[block]
+            total.answered += int(np.count_nonzero(codes >= 0))
+            total.omitted += int(np.count_nonzero(codes == OMITTED))
+            total.not_reached += int(np.count_nonzero(codes == NOT_REACHED))
+        for index, fault in scored.faults.items():
+            if fault.code == "order_required":
+                total.unordered.add(fault.booklet or "")
+            elif fault.code not in _ANSWER_FAULTS and len(total.faults) < MAX_FAULTS:
+                person = rows.start + index
+                row = cells.row_of(person, fault.item) if fault.item else cells.people[ROW][person]
+                detail = f"Row {row}: {fault.detail}{_ADVICE.get(fault.code, '')}"
+                total.faults.append(replace(fault, detail=detail, row=row))
+    return total
+
+
+def booklet_sizes(layout: Layout, responses: Responses) -> Counter[int]:
+    """The number of persons by index into the layout's booklets, for those who have one."""
+    sizes: Counter[int] = Counter()
+    if not responses.adaptive:
+        for name, count in responses.booklets.value_counts().rows():
+            try:
+                sizes[layout.find(name)] += count
+            except Invalid:
+                continue
+    return sizes
+
+
+def design_faults(bank: Bank, layout: Layout, responses: Responses) -> Iterator[Fault]:
+    if responses.adaptive or len(layout.booklets) > 1:
+        return
+    (booklet,) = layout.booklets
+    rows = np.random.default_rng(0).permutation(len(responses))[:SAMPLE_PERSONS]
+    sample = np.full((len(rows), len(bank.items)), NOT_ADMINISTERED, np.int8)
+    sample[:, [layout.column[item] for item in responses.items]] = responses.codes[rows]
+    if looks_like_design(sample[:, booklet.items], booklet, bank.blanks):
+        detail = (
+            "The blanks look like a booklet design, in which each person was given only some "
+            f"items. Without booklets, the blank rule {bank.blanks!r} would score the others as "
+            "wrong. Add the booklets to the bank and a booklet column to the file, or give "
+            "adaptive=true to count blanks as not given. If everyone was given every item, give "
+            "all_given=true."
+        )
+        yield Fault("looks_like_booklets", detail)

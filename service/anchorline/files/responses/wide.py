@@ -1,0 +1,94 @@
+"""Files with one row a person."""
+
+import numpy as np
+import polars as pl
+
+from anchorline.bank.document import Bank
+from anchorline.files import limits
+from anchorline.files.responses.cells import (
+    EMPTY,
+    MAX_TEXTS,
+    Cells,
+    ItemCells,
+    TextCodes,
+    too_many_answers,
+)
+from anchorline.files.responses.columns import Columns
+from anchorline.files.source import ROW, Source, tidy
+from anchorline.irt.arrays import Flags
+
+
+class _Vocabulary:
+    """The texts of each item column. It starts from the bank's, so most files add none."""
+
+    def __init__(self, source: Source, columns: Columns, bank: Bank, scored: bool) -> None:
+        self.source, self.items = source, columns.items
+        usual = {
+            item.id: tuple(
+                item.key if item.key and not scored else map(str, range(item.max_score + 1))
+            )
+            for item in bank.items
+        }
+        enums = {texts: pl.Enum(texts) for texts in {usual[item] for item in self.items.values()}}
+        self.enums = {c: enums[usual[item]] for c, item in self.items.items()}
+
+    def encode(self, batch: pl.DataFrame) -> TextCodes:
+        """Items × rows."""
+        dtypes = batch.dtypes
+        if texts := [c for c in self.enums if dtypes[c] == pl.String]:
+            distinct = batch.select(pl.col(list(map(str, texts))).drop_nulls().unique().implode())
+            for c, found in zip(texts, distinct, strict=True):
+                self._learn(c, found[0])
+            batch = batch.cast({str(c): self.enums[c] for c in texts})
+        coded = pl.col(list(map(str, self.enums))).to_physical().fill_null(EMPTY).cast(pl.UInt8)
+        return batch.select(coded).to_numpy(order="fortran").T
+
+    def _learn(self, c: int, found: pl.Series) -> None:
+        known = self.enums[c].categories.to_list()
+        new = sorted(set(found.head(MAX_TEXTS + 1)).difference(known))
+        if len(known) + len(new) > MAX_TEXTS:
+            raise too_many_answers(self.items[c], self.source.header[c], new)
+        if new:
+            self.enums[c] = pl.Enum(known + new)
+
+
+def collect_wide(source: Source, columns: Columns, bank: Bank, scored: bool) -> Cells:
+    vocabulary = _Vocabulary(source, columns, bank, scored)
+    texts = [str(c) for c in range(len(source.header)) if c not in columns.items]
+    frames = [pl.DataFrame(schema={**dict.fromkeys(texts, pl.String()), ROW: pl.Int64()})]
+    parts = [np.empty((len(columns.items), 0), np.uint8)]
+    count = 0
+    for batch in source.batches(vocabulary.enums):
+        codes = vocabulary.encode(batch)
+        people = batch.select(*(tidy(pl.col(c)) for c in texts), ROW)
+        if columns.person is not None and people[str(columns.person)].has_nulls():
+            filled = _filled(people, codes, vocabulary)
+            people, codes = people.filter(filled), codes[:, filled]
+        count += people.height
+        limits.check(count, limits.MAX_PERSONS, "persons")
+        limits.check(count * len(texts), limits.MAX_KEPT_CELLS, "cells that are not responses")
+        frames.append(people)
+        parts.append(codes)
+    everyone = pl.concat(frames, rechunk=True)
+    items = [
+        ItemCells(
+            item,
+            source.header[c],
+            vocabulary.enums[c].categories.to_list(),
+            item_codes,
+            source.missing.get(c),
+        )
+        for (c, item), item_codes in zip(columns.items.items(), np.hstack(parts), strict=True)
+    ]
+    return Cells(everyone, items, lambda person, _: everyone[ROW][person])
+
+
+def _filled(people: pl.DataFrame, codes: TextCodes, vocabulary: _Vocabulary) -> Flags:
+    """Which rows hold anything but spaces."""
+    filled = people.select(pl.any_horizontal(pl.exclude(ROW).is_not_null())).to_series()
+    rows = filled.to_numpy(writable=True)
+    for item_codes, enum in zip(codes, vocabulary.enums.values(), strict=True):
+        has_text = np.zeros(256, bool)
+        has_text[: len(enum.categories)] = [bool(text.strip()) for text in enum.categories]
+        rows |= has_text[item_codes]
+    return rows
