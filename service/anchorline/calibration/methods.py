@@ -2,7 +2,7 @@
 
 from typing import Protocol
 
-from anchorline.calibration import em
+from anchorline.calibration import cml, em, mcmc
 from anchorline.calibration.design import ScaleStudy
 from anchorline.calibration.estimate import Estimate
 from anchorline.calibration.options import CalibrationOptions
@@ -21,4 +21,4 @@ class Method(Protocol):
         """`reviewed` is the EM fit, which has settled the anchors that stay fixed."""
 
 
-METHODS: dict[str, Method] = {"em": em}
+METHODS: dict[str, Method] = {"em": em, "cml": cml, "mcmc": mcmc}

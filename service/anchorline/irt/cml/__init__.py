@@ -1,0 +1,1 @@
+"""Conditional maximum likelihood for the Rasch, rating scale and partial credit models."""

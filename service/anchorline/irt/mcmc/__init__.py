@@ -1,0 +1,1 @@
+"""The Bayesian partial credit model, sampled with the abilities integrated out."""
