@@ -126,3 +126,8 @@ def take_adaptively(bank, theta, rng, length=20):
         codes[rows, j] = rng.random(len(rows)) < expit(a[j] * (theta[rows, j] - b[j]))
         estimate[:, 0] += (codes[rows, j] - 0.5) * 4 / (step + 3)
     return Sample(bank, codes, None)
+
+
+def essay_bank(names, max_score=3):
+    items = [{"id": name, "scale": "s", "model": "pcm", "max_score": max_score} for name in names]
+    return Bank(id="essays", scales=[{"id": "s", "D": 1}], items=items, blanks="ignore")

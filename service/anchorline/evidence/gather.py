@@ -25,6 +25,7 @@ from anchorline.irt.arrays import Flags, Floats, Progress, no_progress
 from anchorline.responses.raw import Responses
 from anchorline.responses.scored import ScoredResponses
 from anchorline.schema import Document, Finding
+from anchorline.scoring.attainable import AttainableRange, attainable_ranges
 
 
 class ScaleEvidence(Document):
@@ -33,6 +34,7 @@ class ScaleEvidence(Document):
     dimensionality: Dimensionality | None
     item_map: ItemMap
     information: Information
+    attainable: list[AttainableRange]
 
 
 class Evidence(Document):
@@ -72,10 +74,12 @@ def gather_evidence(
         position_effects(*taken, anchor_blocks, position_alpha, position_size) if taken else []
     )
     findings = position_findings(position) + key_findings(bank, options, scales)
+    ranges = attainable_ranges(bank)
     by_scale: dict[str, ScaleEvidence] = {}
     for scale in (scale for scale in bank.scales if scale.id in scales):
         progress(0.5 + 0.5 * len(by_scale) / len(scales))
-        found = by_scale[scale.id] = _scale_evidence(bank, layout, scale, scales[scale.id], weights)
+        found = _scale_evidence(bank, layout, scale, scales[scale.id], weights, ranges)
+        by_scale[scale.id] = found
         findings += dependence_findings(scale.id, found.dependence)
         findings += dimension_findings(scale.id, found.dimensionality)
     return Evidence(
@@ -98,7 +102,12 @@ def _roles(bank: Bank, layout: Layout, scales: Mapping[str, FittedScale]) -> tup
 
 
 def _scale_evidence(
-    bank: Bank, layout: Layout, scale: Scale, fitted: FittedScale, weights: Floats
+    bank: Bank,
+    layout: Layout,
+    scale: Scale,
+    fitted: FittedScale,
+    weights: Floats,
+    ranges: list[AttainableRange],
 ) -> ScaleEvidence:
     pairs = residual_pairs(fitted, weights[fitted.rows])
     names = [bank.items[j].id for j in fitted.columns[pairs.items]]
@@ -107,4 +116,5 @@ def _scale_evidence(
         dimensionality=second_dimension(pairs, names, fitted, weights[fitted.rows]),
         item_map=item_map(bank, scale),
         information=scale_information(bank, layout, scale),
+        attainable=[each for each in ranges if each.scale == scale.id],
     )

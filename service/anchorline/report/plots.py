@@ -1,0 +1,186 @@
+"""The plots of a calibration's report."""
+
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+
+from anchorline.bank.scales import Scale
+from anchorline.calibration.result import Curve, Population, ScaleResult
+from anchorline.evidence.dependence import NOTABLE, Dependence
+from anchorline.evidence.information import Information
+from anchorline.evidence.item_map import ItemMap
+from anchorline.evidence.position import PositionEffect
+from anchorline.evidence.raters import RaterAgreement
+from anchorline.report.svg import SERIES, Plot, span
+
+_STATUS_STYLES = {"estimated": "s0", "anchor": "s2", "released": "s1"}
+
+
+def _reported(scale: Scale, theta: Iterable[float]) -> list[float]:
+    return [scale.slope * value + scale.intercept for value in theta]
+
+
+def _along_scale(title: str, scale: Scale, x: Iterable[float], top: float, y_label: str) -> Plot:
+    """A plot over the reported score, with the scale's levels marked."""
+    x_label = "Reported score, and where each level begins" if scale.levels else "Reported score"
+    plot = Plot(title, span(x, 0.02), (0, top * 1.12 or 1), x_label, y_label)
+    for level in scale.levels:
+        if level.start is not None and plot.x[0] < level.start < plot.x[1]:
+            plot.vertical(level.start)
+            plot.label(level.start, plot.y[1], level.name, below=True)
+    return plot
+
+
+def _status_legend(statuses: Iterable[str]) -> list[tuple[str, str]]:
+    present = set(statuses)
+    return [(status, style) for status, style in _STATUS_STYLES.items() if status in present]
+
+
+def item_curve(name: str, curve: Curve, scale: Scale) -> Plot:
+    scores = _reported(scale, curve.theta)
+    plot = Plot(name, span(scores), (-0.04, 1.04), size=(190, 118))
+    plot.line(scores, curve.expected)
+    most = max(curve.persons, default=0) or 1
+    for score, observed, persons in zip(scores, curve.observed, curve.persons, strict=True):
+        plot.dot(score, observed, "s1", 1 + 2 * (persons / most) ** 0.5)
+    return plot
+
+
+def anchor_drift(result: ScaleResult, scale: Scale, limit: float) -> Plot | None:
+    """`limit` is the displacement that counts as large, in population SDs."""
+    found = [
+        (name, item.status, item.drift.displacement * scale.slope, item.drift.rmsd)
+        for name, item in result.items.items()
+        if item.drift
+    ]
+    if not found:
+        return None
+    edge = limit * result.population.sd * scale.slope
+    plot = Plot(
+        "Anchor drift",
+        span([-edge, edge, *(x for _, _, x, _ in found)], 0.12),
+        (0, 1.12 * max(0.05, *(y for *_, y in found))),
+        "Displacement in reported points (positive is harder)",
+        "RMSD among takers",
+    )
+    plot.vertical(-edge)
+    plot.vertical(edge)
+    plot.legend = _status_legend(status for _, status, _, _ in found)
+    for name, status, x, y in found:
+        plot.dot(x, y, _STATUS_STYLES[status], tip=name)
+        if status == "released":
+            plot.label(x, y, name)
+    return plot
+
+
+def populations(result: ScaleResult, scale: Scale) -> Plot:
+    groups = result.groups or {"All": result.population}
+    curves = {name: _density(population) for name, population in groups.items()}
+    scores = [x for theta, _ in curves.values() for x in _reported(scale, theta)]
+    top = max(max(density) for _, density in curves.values())
+    plot = _along_scale("Population", scale, scores, top, "Density of θ")
+    for k, (name, (theta, density)) in enumerate(curves.items()):
+        plot.line(_reported(scale, theta), density, f"s{k % SERIES}")
+        if 1 < len(curves) <= SERIES:
+            plot.legend.append((name, f"s{k}"))
+    return plot
+
+
+def _density(population: Population) -> tuple[list[float], list[float]]:
+    """A histogram's spikes are mostly noise, so it is smoothed by a fifth of its SD."""
+    nodes, sd = np.array(population.theta), max(population.sd, 1e-3)
+    width = max(sd / 5, 0.7 * np.diff(nodes).max(initial=0))
+    theta = population.mean + np.linspace(-4, 4, 81) * max(sd, width)
+    kernel = np.exp(-(((theta[:, None] - nodes) / width) ** 2) / 2) / (width * np.sqrt(2 * np.pi))
+    return theta.tolist(), (kernel @ population.weights).tolist()
+
+
+def item_map(places: ItemMap, result: ScaleResult, scale: Scale) -> Plot | None:
+    """One dot an item, stacked in bins. Items far outside the population sit in the end bins."""
+    shown = [(p, p.theta) for p in places.places if p.theta is not None and p.item in result.items]
+    shown = [(p, theta) for p, theta in shown if result.items[p.item].status != "excluded"]
+    if not shown:
+        return None
+    mean, sd = result.population.mean, max(result.population.sd, 0.5)
+    theta = np.clip([theta for _, theta in shown], mean - 5 * sd, mean + 5 * sd)
+    low, high = span([*theta, mean - 2 * sd, mean + 2 * sd])
+    bins = np.rint((theta - low) / (high - low) * 44).astype(int)
+    top = max(int(np.bincount(bins).max()), 5)
+    title = f"Item map at a response probability of {places.response_probability:g}"
+    plot = _along_scale(title, scale, _reported(scale, (low, high)), top + 1, "Items")
+    heights = [0] * 45
+    for (place, _), k in zip(shown, bins.tolist(), strict=True):
+        heights[k] += 1
+        (x,) = _reported(scale, [low + (high - low) * k / 44])
+        style = _STATUS_STYLES[result.items[place.item].status]
+        plot.dot(x, heights[k], style, min(3.6, max(1.2, 95 / top)), place.item)
+    plot.legend = _status_legend(result.items[place.item].status for place, _ in shown)
+    return plot
+
+
+def precision(information: Information, scale: Scale) -> list[Plot]:
+    """Information and standard error: of each booklet, or else of all items together."""
+    forms = list(information.booklets.values()) or [information.bank]
+    least = [min(filter(None, form.se)) for form in forms if any(form.se)]
+    if not least:
+        return []
+    of = "each booklet" if len(forms) > 1 else "the test"
+    most, scores = max(max(form.information) for form in forms), information.score
+    top = 4 * float(np.median(least))
+    plots = [
+        _along_scale(f"Information of {of}", scale, scores, most, "Information about θ"),
+        _along_scale(f"Standard error of {of}", scale, scores, top, "Reported points"),
+    ]
+    style = "s0 thin" if len(forms) > 1 else "s0"
+    for form in forms:
+        plots[0].line(scores, form.information, style)
+        plots[1].line(scores, form.se, style)
+    return plots
+
+
+def dependence(found: Dependence) -> Plot:
+    edges = np.linspace(-1, 1, len(found.histogram) + 1).tolist()
+    bars = [(edges[k], edges[k + 1], count) for k, count in enumerate(found.histogram) if count]
+    x, top = span([-0.3, 0.3, bars[0][0], bars[-1][1]]), max(*found.histogram, 5)
+    plot = Plot("Residual correlations", x, (0, top * 1.05), "Adjusted Q3", "Item pairs")
+    for low, high, count in bars:
+        plot.bar((low, high), (0, max(count, top / 100)))
+    plot.vertical(NOTABLE)
+    return plot
+
+
+def positions(effects: Sequence[PositionEffect]) -> Plot:
+    means = [mean for effect in effects for mean in effect.positions]
+    low, high = span(mean.proportion_correct for mean in means)
+    places = sorted({mean.position for mean in means})
+    x, y = (places[0] - 0.3, places[-1] + 0.3), (low - 0.05, high + 0.05)
+    plot = Plot("Proportion correct by position", x, y, "Position", "Proportion correct")
+    plot.x_ticks = list(places)
+    for effect, style in zip(effects, ("s7", "s2", "s0"), strict=False):
+        points = [(mean.position, mean.proportion_correct) for mean in effect.positions]
+        plot.line([x for x, _ in points], [y for _, y in points], style)
+        plot.legend.append((f"{effect.blocks} blocks", style))
+        for point in points:
+            plot.dot(*point, style)
+    return plot
+
+
+def raters(found: RaterAgreement) -> Plot:
+    x = span([-0.1, 0.1, *(rater.severity for rater in found.raters.values())], 0.1)
+    y = span(rater.agreement for rater in found.raters.values())
+    plot = Plot("Raters", x, y, "Severity, as a share of the maximum score", "Agreement")
+    plot.vertical(0)
+    for name, rater in found.raters.items():
+        plot.dot(rater.severity, rater.agreement, "s1" if rater.flag else "s0", tip=name)
+        if rater.flag:
+            plot.label(rater.severity, rater.agreement, name)
+    return plot
+
+
+def trace(name: str, chains: Sequence[Sequence[float]]) -> Plot:
+    y = span(value for chain in chains for value in chain)
+    x = (0, max(2, *map(len, chains)))
+    plot = Plot(f"Trace of {name}", x, y, "Thinned draw", "Value", size=(440, 170))
+    for k, chain in enumerate(chains):
+        plot.line(range(len(chain)), chain, f"s{k % SERIES} thin")
+    return plot
