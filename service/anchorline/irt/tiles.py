@@ -20,6 +20,7 @@ Matrix = Any
 _TILE_PERSONS = 2048
 _TILE_CELLS = 1 << 19
 _SMALL_CELLS = 1 << 14  # Up to this size a tile takes any form: NumPy's overhead outweighs waste.
+_MANY_FORMS = 20_000  # With more, and hardly any shared, looking for runs costs more than it saves.
 _SPARSE_BELOW = 0.08
 
 
@@ -59,9 +60,10 @@ def make_tiles(codes: Codes, persons: Indices | None = None) -> Iterator[Tile]:
         persons = np.arange(len(codes))
     if not len(persons):
         return
+    codes = np.ascontiguousarray(codes)  # Otherwise each `take` would copy the whole matrix.
     masks = np.concatenate(
         [
-            np.packbits(codes[persons[part]] >= 0, axis=1)
+            np.packbits(codes.take(persons[part], axis=0) >= 0, axis=1)
             for part in chunks(len(persons), codes.shape[1])
         ]
     )
@@ -109,6 +111,9 @@ def _rank_forms(words: Any) -> Indices:
 
 def _spans(forms: Any, bounds: Indices) -> Iterator[slice]:
     """Runs of persons whose forms are alike enough to share their columns."""
+    if len(forms) > max(_MANY_FORMS, bounds[-1] // 2):
+        yield slice(0, int(bounds[-1]))
+        return
     bits = [int.from_bytes(form) for form in forms]
     edges = bounds.tolist()
     start, union = 0, bits[0]
@@ -138,7 +143,7 @@ def _tile(codes: Codes, persons: Indices, forms: Any, form: Indices) -> Tile:
     return Tile(
         persons=persons,
         items=items,
-        codes=codes[persons].take(items, axis=1),
+        codes=codes.take(persons, axis=0).take(items, axis=1),
         form=form - form[0],
         form_starts=np.flatnonzero(np.diff(form, prepend=-1)),
         given=_sparse(given) if thin else given.astype(np.float64),

@@ -116,7 +116,7 @@ def _summarise(pairs: pl.DataFrame) -> ScaleImpact:
         pairs.filter(pl.any_horizontal(pl.col("level_before", "level_after").is_not_null()))
         .group_by(before="level_before", after="level_after")
         .agg(_rank("before"), _rank("after"), persons=pl.len())
-        .sort(pl.col("rank_before").min().over("before"), "rank_after", nulls_last=True)
+        .sort([pl.col(f"rank_{side}").min().over(side) for side in _SIDES], nulls_last=True)
         .select(*Transition.model_fields)
     )
     listed = changed.head(MAX_LISTED).select(*LevelChange.model_fields)

@@ -1,7 +1,7 @@
 """Estimates that solve an equation: ML, MAP and Warm's (1989) weighted likelihood.
 
 Each is a root of d log L / dθ + a correction: none, the prior's slope, or J / 2I with
-I = Σ P′²/P and J = Σ P′P″/P. The equation is evaluated on a grid, and every fall through zero is
+I = Σ P'²/P and J = Σ P'P''/P. The equation is evaluated on a grid, and every fall through zero is
 solved on its panel's interpolating polynomial. Of several roots, the one where the equation's
 integral is highest wins.
 """
@@ -112,7 +112,7 @@ class Modes:
     def _integrals(
         self, equation: Floats, row: Indices, panel: Indices, x: Floats
     ) -> tuple[Floats, Floats]:
-        """The integrals of rows of `equation` from the grid's start: to each root, and to the end."""
+        """Rows of `equation`, integrated from the grid's start: to each root, and to the end."""
         half = np.diff(self.grid.edges) / 2
         inner = equation[:, :-1].reshape(len(equation), -1, DEGREE) @ UNIT_WEIGHTS[:-1]
         to_end = ((inner + equation[:, DEGREE::DEGREE] * UNIT_WEIGHTS[-1]) * half).cumsum(axis=1)

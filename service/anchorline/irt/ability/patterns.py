@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Protocol
 
 import numpy as np
+from scipy.linalg.blas import dger
 
 from anchorline.irt.arrays import Floats, Indices
 from anchorline.irt.item_set import ItemSet
@@ -64,8 +65,11 @@ class TilePatterns:
 
     def by_person(self, table: Table, offset: Floats) -> Floats:
         zeros = table.values[self.zero_rows]
-        totals = (self.tile.given @ zeros + offset).take(self.form, axis=0)
-        totals += self.statistic[:, None] * table.per_point
+        by_form = self.tile.given @ zeros
+        by_form += offset
+        totals = by_form.take(self.form, axis=0)
+        # BLAS adds the outer product in place, where NumPy would first write it out.
+        dger(1.0, table.per_point, self.statistic, a=totals.T, overwrite_a=True)
         if len(self.columns):
             gains = table.values[self.zero_rows[self.columns] + self.scores] - zeros[self.columns]
             totals += self.tile.indicators(self.columns, self.scores) @ gains

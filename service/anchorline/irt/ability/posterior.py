@@ -9,7 +9,7 @@ from anchorline.irt.ability.patterns import Patterns, Table
 from anchorline.irt.arrays import Floats
 from anchorline.irt.item_set import ItemSet
 
-_TAIL = 27.0  # The grid ends where every log posterior has fallen by this much.
+_TAIL = 25.0  # The grid ends where every log posterior has fallen by this much.
 _PANEL_SDS = 8.0  # A panel spans at most this many of the narrowest posterior's SDs.
 _TOLERANCE = 1e-5
 _NEGLIGIBLE = -600.0  # Below about −708, exp takes a slow path.
