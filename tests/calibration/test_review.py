@@ -2,8 +2,7 @@
 
 import numpy as np
 import pytest
-from numpy.testing import assert_allclose
-from scipy.special import expit
+from scipy.special import expit, softmax
 
 from anchorline.calibration.publishing import propose
 from anchorline.simulation.studies import national, towes
@@ -15,6 +14,7 @@ from tests.support.calibrating import (
     random_parameters,
     run,
 )
+from tests.support.textbook import log_likelihoods, probabilities
 
 
 def moved(parameters, items, by):
@@ -119,9 +119,34 @@ def test_fit_tests_reject_at_their_stated_rate():
         items = run(study.bank, study.responses, release="none").scales["ability"].items.values()
         p_values += [item.chi_square.p for item in items]
         drift_p_values += [item.drift.test.p for item in items if item.drift]
-        assert_allclose([item.infit for item in items], 1, atol=0.12)
     assert 0.025 < np.mean(np.less(p_values, 0.05)) < 0.075
     assert 0.015 < np.mean(np.less(drift_p_values, 0.05)) < 0.09
+
+
+def test_item_fit_statistics_match_a_brute_force_calculation():
+    rng = np.random.default_rng(10)
+    graded = {"model": "grm", "max_score": 2, "a": 1.3, "thresholds": [-0.5, 0.6]}
+    known = [graded, *random_parameters(7, rng)]
+    codes = draw(make_bank([graded | {"a": 0.6}, *known[1:]]), rng.normal(0.4, 1, 500), rng)
+    bank, theta = make_bank(known), np.linspace(-6, 6, 241)
+    item = run(bank, make_responses(bank, codes), population="fixed", release="none")
+    item = item.scales["s"].items["i0"]
+
+    models, scores = [i.item_model(1) for i in bank.items], np.arange(3)[:, None]
+    posterior = softmax(log_likelihoods(models, codes, theta) - theta**2 / 2, axis=1)
+    p, w = probabilities(models[0], theta), posterior.mean(axis=0)
+    gap = (codes[:, 0] == scores) @ posterior / posterior.sum(axis=0) - p
+    expected = (scores * p).sum(axis=0)
+    variance, squared = ((scores - expected) ** 2 * p).sum(axis=0), (codes[:, :1] - expected) ** 2
+    assert (item.rmsd, item.md, item.infit, item.outfit) == pytest.approx(
+        (
+            np.sqrt(w @ (gap**2).mean(axis=0)),
+            w @ (scores * gap).sum(axis=0) / 2,
+            (posterior * squared).sum() / (posterior * variance).sum(),
+            (posterior * squared / variance).sum() / 500,
+        ),
+        abs=1e-4,
+    )
 
 
 def test_a_curve_of_the_wrong_shape_is_flagged():

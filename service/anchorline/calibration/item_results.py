@@ -46,8 +46,8 @@ class ItemResults:
         self.fixed, self.item_of = fit.specification.fixed, fit.sample.item_of
         self.overall, self.by_group = assessment.overall, assessment.by_group
         if fit is not assessment.fit:
-            counts = observed_counts(fit.sample, fit.items, fit.population, pulse)
-            self.overall, self.by_group = deviations(fit, counts)
+            counts, mass = observed_counts(fit.sample, fit.items, fit.population, pulse)
+            self.overall, self.by_group = deviations(fit, counts, mass)
         self.curves = item_curves(fit, pulse)
         self.drifting, self.differing = assessment.misfits(rule)
         self.released = {

@@ -14,7 +14,7 @@ class Deviations:
 
     rmsd: Floats
     md: Floats
-    """Both weighted by the population, as surveys report them."""
+    """Both weighted by the posterior distribution of the whole group, as surveys report them."""
     takers_rmsd: Floats
     takers_md: Floats
     """Both weighted by the item's own takers, which is fair to adaptive tests."""
@@ -22,8 +22,8 @@ class Deviations:
     outfit: Floats
 
 
-def deviations(fit: Fit, counts: Floats) -> tuple[Deviations, Deviations]:
-    """Over all groups, and by group. `counts` is from `observed_counts`."""
+def deviations(fit: Fit, counts: Floats, mass: Floats) -> tuple[Deviations, Deviations]:
+    """Over all groups, and by group. `counts` and `mass` are from `observed_counts`."""
     items, item_of = fit.items, fit.sample.item_of
     columns = item_of.shape[1]
     owner, score = (v[: items.first_row[columns]] for v in (items.row_items, items.row_scores))
@@ -40,7 +40,9 @@ def deviations(fit: Fit, counts: Floats) -> tuple[Deviations, Deviations]:
     residuals = observed - takers[:, owner] * p
     squares = (score[:, None] - by_column(p * score[:, None])[:, owner]) ** 2
     variance, squared = by_column(p * squares), by_column(observed * squares)
-    population = fit.population.weights[:, None, :] * takers.sum(axis=2, keepdims=True)
+    population = (mass / mass.sum(axis=1, keepdims=True))[:, None] * takers.sum(
+        axis=2, keepdims=True
+    )
     sums = squared, takers * variance, _ratio(squared, variance)
 
     def summarise(

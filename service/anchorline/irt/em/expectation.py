@@ -104,17 +104,19 @@ def expect(
 
 def observed_counts(
     sample: Sample, items: ItemSet, population: Populations, pulse: Pulse
-) -> Floats:
-    """Groups × categories × nodes: the expected number of persons at each node with each score."""
+) -> tuple[Floats, Floats]:
+    """The expected persons with each score (groups × categories × nodes), and in all."""
     log_p = items.log_probabilities(population.nodes)
     counts = np.zeros((len(sample.persons), *log_p.shape))
+    mass = np.zeros_like(population.weights)
     for posterior in posteriors(sample, items, population, log_p, pulse):
         part = posterior.part
         columns, scores = categories_above_zero(items.max_scores[part.items] + 1)
         indicators = part.tile.indicators(columns, scores - 1)
         rows = items.first_row[part.items[columns]] + scores - 1
         counts[part.group, rows] += indicators.T @ (posterior.density * part.weights[:, None])
-    return counts
+        mass[part.group] += part.weights @ posterior.density
+    return counts, mass
 
 
 def _indicated_rows(part: Part, items: ItemSet) -> Indices:

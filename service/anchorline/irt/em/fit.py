@@ -106,6 +106,8 @@ def _converge(fit: Fit, pulse: Pulse) -> Fit:
     histogram = fit.specification.population == "histogram"
     for tolerance in (_ROUGH,) if histogram else (_ROUGH, _TOLERANCE):
         for _ in range(_REGRIDS):
+            if _exhausted(fit):
+                return replace(fit, converged=False)
             fit = _iterate(fit, tolerance, pulse, lambda normals: grid.covers(normals, 4.0))
             normals = fit.population
             assert isinstance(normals, Normals)

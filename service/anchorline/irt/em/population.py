@@ -44,7 +44,7 @@ class Populations(ABC):
     def tilts(self) -> Floats:
         """Groups × directions × nodes: the changes in log weight that standard errors allow for."""
         mean, sd = self.moments.T[:, :, None]
-        z = (self.nodes - mean) / sd
+        z = np.clip((self.nodes - mean) / sd, -100, 100)
         return np.stack([z, z**2], axis=1)
 
     def stiffness(self, tilts: Floats) -> Floats:
@@ -76,7 +76,7 @@ def moments(nodes: Floats, mass: Floats) -> Floats:
     weights = mass / np.maximum(mass.sum(axis=-1, keepdims=True), 1e-300)
     mean = weights @ nodes
     variance = (weights * (nodes - mean[..., None]) ** 2).sum(axis=-1)
-    return np.stack([mean, np.sqrt(variance)], axis=-1)
+    return np.stack([mean, np.sqrt(variance + 1e-14)], axis=-1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -134,7 +134,7 @@ class Histograms(Populations):
             z = (normals.nodes - mean) / sd
             middle, spacing = (z[:, 1:-2] + z[:, 2:-1]) / 2, z[:, 1:2] - z[:, :1]
             firmness = 0.05 * np.exp(np.minimum(middle**2 / 2, 7))
-            firmness *= 1 + (500 / persons[:, None]) ** 2
+            firmness *= 1 + (500 / np.maximum(persons[:, None], 15)) ** 2
             third = np.diff(np.eye(len(normals.nodes)), 3, axis=0)
             roughness = np.sqrt(firmness / spacing**5)[:, :, None] * third
         return cls(normals.nodes, normals.log_weights, normals.held, roughness)
@@ -158,6 +158,7 @@ class Histograms(Populations):
         if self.roughness is not None:
             gradient -= (self.roughness.mT @ self._bends())[:, :, 0]
             curvature += self.roughness.mT @ self.roughness
+        curvature *= 1 + 1e-13 * np.eye(len(self.nodes))
         change = np.linalg.solve(curvature, gradient[:, :, None])[:, :, 0]
         for group in np.flatnonzero(self.held.any(axis=1)).tolist():
             change[group] += self._standardise(group, curvature[group], change[group])
@@ -171,7 +172,7 @@ class Histograms(Populations):
         powers = np.array([self.nodes, self.nodes**2 - 1])[self.held[group]]
         slopes = powers * self.weights[group]
         reach = np.linalg.solve(curvature, slopes.T)
-        return reach @ np.linalg.solve(slopes @ reach, -slopes @ (1 + change))
+        return reach @ np.linalg.lstsq(slopes @ reach, -slopes @ (1 + change))[0]
 
     def sensitivity(self) -> Floats:
         return np.sqrt(self.weights)

@@ -68,8 +68,8 @@ class Assessment:
         if information is None:
             information = observed_information(fit, pulse)
         uncertainty = Uncertainty.of(fit, information)
-        counts = observed_counts(fit.sample, fit.items, fit.population, pulse)
-        overall, by_group = deviations(fit, counts)
+        counts, mass = observed_counts(fit.sample, fit.items, fit.population, pulse)
+        overall, by_group = deviations(fit, counts, mass)
         tests, moves = anchor_tests(uncertainty, counts)
         return cls(fit, uncertainty, overall, by_group, tests, moves, group_tests(fit, counts))
 
