@@ -1,0 +1,71 @@
+"""Scoring many persons at once."""
+
+import re
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Request, Response
+from fastapi.responses import StreamingResponse
+from pydantic import ValidationError
+
+from anchorline.api import examples
+from anchorline.api.inputs import BankPath, Ctx, File, Key, part_of
+from anchorline.api.openapi import FILE_CONTENT, body_of, json_content
+from anchorline.api.outputs import csv_file
+from anchorline.api.problems import invalid_request
+from anchorline.errors import Invalid, quoted
+from anchorline.files import limits
+from anchorline.files.options import ReadOptions
+from anchorline.operations.scoring import get_scorer, score_file
+from anchorline.scoring.answers import BatchAnswer
+from anchorline.scoring.requests import BatchRequest, ScoringOptions
+
+router = APIRouter(prefix="/v1/banks", tags=["Scoring"])
+
+_OBJECT = re.compile(rb"\s*\{")
+
+
+class FileQuery(ScoringOptions, ReadOptions):
+    pass
+
+
+@router.post(
+    "/{bank}/scores/batch",
+    response_model=BatchAnswer,
+    responses={200: {"content": {"text/csv": {}}}},
+    openapi_extra=body_of(json_content("BatchRequest", examples.BATCH) | FILE_CONTENT),
+)
+def score_batch(
+    request: Request,
+    context: Ctx,
+    key: Key,
+    bank: BankPath,
+    query: Annotated[FileQuery, Query()],
+    data: File,
+) -> Response:
+    """Score a list of persons, or a file with the query options. `Accept: text/csv` gives CSV."""
+    if _is_batch_request(request, data):
+        asked = _parse(request, data)
+        sheet = get_scorer(context, key, bank, asked.version).score_batch(asked)
+    else:
+        reading, scoring = part_of(query, ReadOptions), part_of(query, ScoringOptions)
+        sheet = score_file(context, key, bank, data, reading, scoring)
+    if "text/csv" in request.headers.get("accept", ""):
+        return csv_file(sheet.to_frame(), f"{bank}-scores")
+    return StreamingResponse(sheet.json_parts(), media_type="application/json")
+
+
+def _is_batch_request(request: Request, data: bytes) -> bool:
+    """A JSON object is a request, unless it comes as a file and has no `persons`."""
+    declared = request.headers.get("content-type", "").lower().startswith("application/json")
+    return bool(_OBJECT.match(data)) and (declared or b'"persons"' in data[:1000])
+
+
+def _parse(request: Request, data: bytes) -> BatchRequest:
+    if request.query_params:
+        detail = f"Query options are for files. Put {quoted(request.query_params)} in the body."
+        raise Invalid("unknown_option", detail)
+    limits.check(len(data), limits.MAX_JSON_BYTES, "bytes of JSON", limits.USE_CSV)
+    try:
+        return BatchRequest.model_validate_json(data)
+    except ValidationError as error:
+        raise invalid_request(error.errors()) from None

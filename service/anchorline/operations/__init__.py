@@ -1,0 +1,1 @@
+"""What the product does. An operation checks its key's rights, and owns its transaction."""
