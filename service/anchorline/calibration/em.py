@@ -5,6 +5,7 @@ import numpy as np
 from anchorline.calibration.design import ScaleStudy
 from anchorline.calibration.estimate import Estimate, Moments
 from anchorline.calibration.options import CalibrationOptions, NormalPrior
+from anchorline.calibration.rasch_family import refuse_sampling_options
 from anchorline.calibration.study import Study
 from anchorline.irt.arrays import Flags, Indices, Progress
 from anchorline.irt.em.fit import Fit, fit_em
@@ -21,6 +22,7 @@ _PROGRESS_PASSES = 30  # Passes over the data at which a fit is shown as half do
 
 def check(study: Study) -> None:
     """EM suits every model and design."""
+    refuse_sampling_options(study.options)
 
 
 def fit_and_review(study: ScaleStudy, options: CalibrationOptions, progress: Progress) -> Review:

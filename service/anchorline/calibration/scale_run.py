@@ -108,8 +108,11 @@ def _abilities(
     estimates = estimate.abilities
     if estimates is None:
         estimates = pl.DataFrame({"theta": fitted.theta, "theta_se": fitted.theta_se})
+    mean_score = np.maximum(part.codes, 0).sum(axis=1) / (part.codes >= 0).sum(axis=1)
     persons = pl.DataFrame({"person": study.persons.gather(part.rows)})
-    return persons.with_columns(scale=pl.lit(part.scale.id)).hstack(estimates)
+    return persons.with_columns(scale=pl.lit(part.scale.id), mean_score=mean_score).hstack(
+        estimates
+    )
 
 
 def _unanchored(study: Study, part: ScaleStudy) -> list[Finding]:
