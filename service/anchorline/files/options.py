@@ -66,13 +66,15 @@ class ReadOptions(TableOptions):
     """The decimal mark of columns such as weights, where `1,234` leaves it open."""
     format: Literal["moodle", "canvas", "qti"] | None = None
     """The LMS that exported the file. Other formats are recognised by their content."""
-    attempt: Literal["first", "last", "best"] | None = None
-    """Which of a person's attempts in an LMS export counts."""
+    attempt: Literal["first", "last", "best", "all"] | None = None
+    """Which of a person's attempts in an LMS export counts; `all` makes each a person."""
+    graded: bool = False
+    """Every answer in a Canvas export has been graded, so each 0 is meant."""
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        if self.attempt and not self.format:
-            raise ValueError("'attempt' applies to LMS exports: give 'format' too")
+        if (self.attempt or self.graded) and not self.format:
+            raise ValueError("'attempt' and 'graded' apply to LMS exports: give 'format' too")
         if self.items and not (self.format or self.layout):
             raise ValueError(
                 "'items' goes with 'format' or 'layout'; "
