@@ -7,7 +7,7 @@ MAX_PERSONS = 2_000_000
 MAX_COLUMNS = 25_000
 MAX_CELLS = 700_000_000  # Rows × columns, and persons × items.
 MAX_KEPT_CELLS = 50_000_000  # In columns that are not items, which are held as text.
-MAX_LONG_ROWS = 100_000_000
+MAX_ROWS = 100_000_000
 MAX_RECORD_BYTES = 4 << 20
 
 # Workbooks and JSON are parsed whole, at many times their size.

@@ -1,6 +1,6 @@
 """What every file format is read as: headings, and batches of text cells."""
 
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from unicodedata import normalize
@@ -9,7 +9,6 @@ import polars as pl
 
 from anchorline.bank.items import plain
 from anchorline.errors import AnchorlineError, Fault, Invalid
-from anchorline.files.output import unguard
 
 ROW = "row"
 HEADER_SEARCH_ROWS = 50
@@ -58,13 +57,12 @@ def fold(heading: str) -> str:
 
 
 def tidy(text: pl.Expr) -> pl.Expr:
-    """Cells without outer spaces or a formula guard; null where nothing is left."""
-    return unguard(text).str.strip_chars().replace("", None)
+    """Cells without outer spaces; null where nothing is left."""
+    return text.str.strip_chars().replace("", None)
 
 
-def headings(cells: Sequence[str | None]) -> list[str]:
-    row = pl.lit(pl.Series(cells, dtype=pl.String))
-    return pl.select(tidy(row).fill_null("")).to_series().to_list()
+def headings(cells: Iterable[str | None]) -> list[str]:
+    return [(cell or "").strip() for cell in cells]
 
 
 def find_header(rows: Sequence[Sequence[str | None]], expected: Collection[str]) -> tuple[int, int]:

@@ -60,6 +60,8 @@ def open_table(
     source = _open(
         unpack(data), set(map(fold, expected)), options, has_header and not options.columns
     )
+    if not source.header:
+        raise refusal("empty_file", "The file is empty.")
     if options.sheet and source.format != "excel":
         raise refusal("unknown_sheet", "The option 'sheet' is given, but the file is no workbook.")
     if not options.columns:
@@ -94,8 +96,6 @@ def _open(data: bytes, known: Collection[str], options: TableOptions, has_header
 
 def _whole(source: Source) -> Table:
     columns = [str(c) for c in range(len(source.header))]
-    if not columns:
-        raise refusal("empty_file", "The file is empty.")
     parts = [pl.DataFrame(schema={**dict.fromkeys(columns, pl.String()), ROW: pl.Int64()})]
     count = 0
     for batch in source.batches({}):

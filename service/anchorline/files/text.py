@@ -21,7 +21,7 @@ _MARKS = (
 # Not Western text: a word of another alphabet, UTF-8 mixed in, or a symbol amid letters.
 _NOT_WESTERN = re.compile(
     rb"[\xc0-\xff]{4}|[\xc2\xc3][\x80-\xbf]|[\x81\x8d\x8f\x90\x9d]"
-    rb"|[A-Za-z][\x82-\x84\x86-\x89\xa1-\xac\xaf\xb1-\xb3\xb9\xbc-\xbf][a-z]"
+    rb"|[A-Za-z][\x82-\x84\x86-\x89\xa1-\xac\xaf\xb1-\xb3\xb9\xbc-\xbf][a-z\xe0-\xff]"
 )
 
 

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from anchorline.errors import MAX_FAULTS, Fault, Invalid
 from anchorline.files import limits
+from anchorline.files.output import unguard
 from anchorline.files.source import (
     HEADER_SEARCH_ROWS,
     ROW,
@@ -55,14 +56,21 @@ class _Head:
 def open_delimited(data: bytes, expected: Collection[str], has_header: bool) -> Source:
     """UTF-8 text with one of the usual separators."""
     if b"\0" in data[:_HEAD_BYTES]:
-        raise refusal("unreadable_file", "The file is not text, Excel, SPSS or Parquet.")
+        raise refusal(
+            "unreadable_file",
+            "The file is not Excel, SPSS or Parquet, and has NUL bytes, which text does not.",
+        )
     present = [s for s in _SEPARATORS if s == "," or s.encode() in data[:_HEAD_BYTES]]
     with parsing("CSV"):
         heads = [_head(data, separator, expected) for separator in present]
     head = max(heads, key=lambda head: head.merit)
     if has_header:
         first = head.header + 1
-        header = headings(head.rows[head.header])
+        header = headings(
+            pl.select(
+                unguard(pl.lit(pl.Series(head.rows[head.header], dtype=pl.String)))
+            ).to_series()
+        )
         if _has_row_names(data, head):
             header.insert(0, "")
     else:
@@ -119,6 +127,7 @@ class _Body:
         for chunk, widths in self._chunks():
             rows = np.arange(row, row + len(widths))
             row += len(widths)
+            limits.check(row, limits.MAX_ROWS, "rows")
             limits.check_shape(row, self.width)
             limits.check_shape(0, int(widths.max()))
             if widths.any():
@@ -209,7 +218,8 @@ class _Body:
         def read(known: Vocabulary) -> pl.DataFrame:
             schema = {str(c): known.get(c, pl.String()) for c in range(width)}
             text = self.separator.join(schema).encode() + b"\n" + chunk
-            return pl.read_csv(text, separator=self.separator, schema=schema)
+            frame = pl.read_csv(text, separator=self.separator, schema=schema)
+            return frame.with_columns(unguard(pl.col(pl.String))) if b"'" in chunk else frame
 
         with parsing("CSV"):
             try:

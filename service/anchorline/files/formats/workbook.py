@@ -2,7 +2,9 @@
 
 import io
 import zipfile
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
+from functools import partial
+from typing import Any
 
 import polars as pl
 
@@ -37,15 +39,32 @@ def open_sheets(data: bytes, only: str | None = None) -> dict[str, pl.DataFrame]
             raise refusal("unknown_sheet", detail)
         sheets = {}
         for name in names:
-            sheet = book.load_sheet(
-                name, header_row=None, skip_rows=0, schema_sample_rows=1, dtypes="string"
+            load = partial(
+                book.load_sheet, name, header_row=None, skip_rows=0, schema_sample_rows=1
             )
+            sheet = load(dtypes="string")
             limits.check_shape(sheet.height, sheet.width)
             if sheet.width and (only or sheet.visible == "visible"):
-                sheets[name] = as_batch(sheet.to_polars(), 1)
+                sheets[name] = _unrounded(as_batch(sheet.to_polars(), 1), load)
     if not sheets:
         raise refusal("empty_file", "The workbook is empty.")
     return sheets
+
+
+def _unrounded(cells: pl.DataFrame, load: Callable[..., Any]) -> pl.DataFrame:
+    """As text, numbers come cut to nine decimals, so a sheet with fractions is read again."""
+    fractions = cells.drop(ROW).select(pl.all().str.contains(r"^-?\d+\.\d+$").any()).row(0)
+    if not any(fractions):
+        return cells
+    numbers = load(dtypes="float").to_polars()
+    return cells.with_columns(
+        pl.when(pl.nth(c).cast(pl.Float64, strict=False) != numbers[:, c])
+        .then(numbers[:, c].cast(pl.String))
+        .otherwise(pl.nth(c))
+        .alias(str(c))
+        for c, found in enumerate(fractions)
+        if found
+    )
 
 
 def choose_sheet(
@@ -94,7 +113,7 @@ def _check_size(data: bytes) -> None:
         cells = 0
         for member in archive.infolist():
             with archive.open(member) as part:
-                cells += _extent(iter(lambda part=part: part.read(8 << 20), b""))  # type: ignore[misc]
+                cells += _extent(iter(partial(part.read, 8 << 20), b""))
             limits.check(cells, limits.MAX_WORKBOOK_CELLS, "cells in its sheets", limits.USE_CSV)
 
 

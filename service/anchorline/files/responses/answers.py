@@ -11,7 +11,7 @@ from anchorline.bank.items import MAX_ANSWERS, Item, plain
 from anchorline.errors import Fault, Invalid, quoted
 from anchorline.files.options import ReadOptions
 from anchorline.files.responses.cells import EMPTY, ItemCells, too_many_answers
-from anchorline.files.source import BLANK_WORDS, headings, refusal
+from anchorline.files.source import BLANK_WORDS, refusal
 from anchorline.irt.arrays import Codes
 
 MISSING_KINDS = {
@@ -67,12 +67,11 @@ class Interpreter:
                     raise refusal("unknown_item", detail)
                 self.declared.setdefault(plain(code or entry), []).append((kind, pattern))
 
-    def interpret(self, item: Item, cells: ItemCells, texts: dict[str, str]) -> ItemAnswers:
-        """`texts` gives the trimmed form of each cell text."""
+    def interpret(self, item: Item, cells: ItemCells) -> ItemAnswers:
         counts = {t: int(np.count_nonzero(cells.codes == t)) for t in range(len(cells.texts))}
         column = ItemAnswers(cells, {t: count for t, count in counts.items() if count})
         for t in column.counts:
-            text = texts[cells.texts[t]]
+            text = cells.texts[t].strip()
             try:
                 missing = self._missing(item, cells, text)
             except Invalid as error:
@@ -122,6 +121,8 @@ class Interpreter:
     def _missing(self, item: Item, cells: ItemCells, text: str) -> int | None:
         if not text:
             return BLANK
+        if text in MISSING_KINDS and self._score(item, text) is None:
+            return MISSING_KINDS[text]  # As a download spells it.
         marked = cells.missing is not None and cells.missing.covers(text)
         kind, for_item = self._declaration(item, text)
         if kind:
@@ -171,11 +172,6 @@ class Interpreter:
                 self.overruled.add(plain(text))
             return True
         raise _ambiguous(item, text, kind)
-
-
-def trimmed_texts(items: list[ItemCells]) -> dict[str, str]:
-    texts = list({text for cells in items for text in cells.texts})
-    return dict(zip(texts, headings(texts), strict=True))
 
 
 def _matches(item: str, pattern: str) -> bool:

@@ -15,6 +15,7 @@ from anchorline.errors import MAX_FAULTS, Fault, Invalid, quoted
 from anchorline.files.responses.answers import ItemAnswers
 from anchorline.files.responses.cells import Cells
 from anchorline.files.responses.design import SAMPLE_PERSONS, looks_like_design
+from anchorline.files.responses.summary import UnusedColumn
 from anchorline.files.source import ROW
 from anchorline.irt.arrays import chunks
 from anchorline.responses.raw import Responses
@@ -40,6 +41,16 @@ def person_faults(persons: pl.Series, rows: pl.Series, heading: str) -> Iterator
             "another column of ids with the option 'person'."
         )
         yield Fault("repeated_person", detail, row, heading, person=name)
+
+
+def column_faults(items: list[str], unused: list[UnusedColumn], lacking: str) -> Iterator[Fault]:
+    slips = {entry.nearest_item: f" Is {entry.column!r} meant?" for entry in unused}
+    for item in items[:MAX_FAULTS]:
+        detail = (
+            f"Item {item!r} is in a booklet of the file, but has no {lacking}.{slips.get(item, '')}"
+            " Add it, or give adaptive=true to count only the answers given."
+        )
+        yield Fault("missing_column", detail, item=item)
 
 
 def answer_faults(cells: Cells, columns: list[ItemAnswers], every: bool) -> list[Fault]:
@@ -106,15 +117,18 @@ def tally(bank: Bank, layout: Layout, responses: Responses, cells: Cells) -> Tal
             codes=responses.codes[rows],
         )
         scored = score_responses(bank, layout, part, bank.blanks)
+        if unordered := {
+            f.booklet or "" for f in scored.faults.values() if f.code == "order_required"
+        }:
+            total.unordered |= unordered
+            scored = score_responses(bank, layout, part, "ignore")
         for block in chunks(*scored.codes.shape):
             codes = scored.codes[block]
             total.answered += int(np.count_nonzero(codes >= 0))
             total.omitted += int(np.count_nonzero(codes == OMITTED))
             total.not_reached += int(np.count_nonzero(codes == NOT_REACHED))
         for index, fault in scored.faults.items():
-            if fault.code == "order_required":
-                total.unordered.add(fault.booklet or "")
-            elif fault.code not in _ANSWER_FAULTS and len(total.faults) < MAX_FAULTS:
+            if fault.code not in _ANSWER_FAULTS and len(total.faults) < MAX_FAULTS:
                 person = rows.start + index
                 row = cells.row_of(person, fault.item) if fault.item else cells.people[ROW][person]
                 detail = f"Row {row}: {fault.detail}{_ADVICE.get(fault.code, '')}"

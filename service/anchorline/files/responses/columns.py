@@ -1,8 +1,10 @@
 """What each column of a response file is."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from difflib import get_close_matches
+
+import polars as pl
 
 from anchorline.bank.document import Bank
 from anchorline.errors import Fault, Invalid, quoted
@@ -69,7 +71,7 @@ def expected_headings(bank: Bank, options: ReadOptions) -> list[str]:
 
 def find_columns(source: Source, bank: Bank, options: ReadOptions) -> Columns:
     header, names = source.header, ItemNames(bank)
-    items = {c: item for c, name in enumerate(header) if (item := names.find(name))}
+    items = {c: found for c, name in enumerate(header) if (found := names.find(name))}
     _refuse_repeats(source, items)
     roles = {role: _find(role, header, items, options) for role in USUAL_HEADINGS}
     person, booklet, item, response = roles.values()
@@ -81,8 +83,6 @@ def find_columns(source: Source, bank: Bank, options: ReadOptions) -> Columns:
         if person is None or item is None or response is None:
             raise _no_items(source, bank, options, roles)
         long, items = (item, response), {}
-    elif person is None and not header[0] and source.format != "excel":
-        person = 0  # The row names of R and pandas.
     taken = [c for c in (person, booklet, *(long or ())) if c is not None]
     if len(set(taken)) < len(taken):
         raise refusal("repeated_column", "The options name one column for two purposes.")
@@ -92,6 +92,14 @@ def find_columns(source: Source, bank: Bank, options: ReadOptions) -> Columns:
         if c not in items and c not in taken
     }
     return Columns(person, booklet, items, long, others)
+
+
+def with_row_names(columns: Columns, source: Source, people: pl.DataFrame) -> Columns:
+    """A full first column with no heading holds R's row names: the ids, unless there are others."""
+    if source.header[0] or "0" not in people.columns or people["0"].has_nulls():
+        return columns
+    others = {c: name for c, name in columns.others.items() if c}
+    return replace(columns, person=columns.person or 0, others=others)
 
 
 def _find(

@@ -15,6 +15,7 @@ def collect_long(source: Source, columns: Columns, bank: Bank) -> Cells:
     assert columns.long is not None
     names = ItemNames(bank)
     rows, people, varying = _read(source, columns)
+    limits.check(rows["item"].n_unique(), limits.MAX_COLUMNS, "items", "Is the item column right?")
     given = {name: names.find(name) for name in rows["item"].unique().cast(pl.String).sort()}
     known = {name: item for name, item in given.items() if item}
     if not known:
@@ -66,7 +67,7 @@ def _read(source: Source, columns: Columns) -> tuple[pl.DataFrame, pl.DataFrame,
         batch = _identified(raw.with_columns(tidy(pl.exclude(ROW))), source, person, item)
         batch = batch.cast(coded)  # type: ignore[arg-type]
         count += batch.height
-        limits.check(count, limits.MAX_LONG_ROWS, "rows", "Send it with one row a person.")
+        limits.check(count, limits.MAX_ROWS, "rows", "Send it with one row a person.")
         parts.append(
             batch.select(pl.col(ROW).cast(pl.UInt32), person=person, item=item, response=response)
         )

@@ -32,6 +32,6 @@ class UploadSummary(Document):
     answered: int
     omitted: int
     not_reached: int
-    """Cells, under the bank's blank rule. A person who cannot be scored under it adds none."""
+    """Cells, under the bank's blank rule. A faulty person adds none."""
     blank_persons: int
     warnings: list[str]

@@ -2,24 +2,27 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import compress
 from typing import Literal
 
 import numpy as np
 import polars as pl
 
-from anchorline.bank.document import Bank
+from anchorline.bank.document import MAX_BOOKLETS, Bank
+from anchorline.bank.items import Item
 from anchorline.bank.layout import Layout
 from anchorline.errors import Fault, Invalid, quoted
 from anchorline.files import limits
 from anchorline.files.options import ReadOptions
 from anchorline.files.responses import checks
-from anchorline.files.responses.answers import Interpreter, ItemAnswers, trimmed_texts
+from anchorline.files.responses.answers import Interpreter, ItemAnswers
 from anchorline.files.responses.cells import Cells
 from anchorline.files.responses.columns import (
     Columns,
     expected_headings,
     find_columns,
     nearest_items,
+    with_row_names,
 )
 from anchorline.files.responses.kept import kept_columns
 from anchorline.files.responses.long import collect_long
@@ -58,6 +61,7 @@ def read_responses(data: bytes, bank: Bank, options: ReadOptions, purpose: Purpo
     if not cells.people.height:
         raise refusal("no_persons", "The file has headings but no persons.")
     limits.check(cells.people.height * len(bank.items), limits.MAX_CELLS, "persons × bank items")
+    columns = with_row_names(columns, source, cells.people)
     return _Reading(bank, options, purpose, source, columns, cells).upload()
 
 
@@ -72,8 +76,6 @@ def _open_export(data: bytes, bank: Bank, options: ReadOptions) -> tuple[Source,
     return source, ReadOptions(
         person="person",
         booklet=options.booklet,
-        omitted=["omitted"],
-        not_administered=["not_administered"],
         scored=True,
         adaptive=options.adaptive or (len(bank.booklets) > 1 and not options.booklet),
     )
@@ -96,23 +98,17 @@ class _Reading:
 
     def upload(self) -> Upload:
         responses = self._responses(self._answers())
-        unused = [*responses.columns.columns, *self.cells.unknown_items]
-        nearest = nearest_items(unused, (i for i in self.layout.column if i not in self.matched))
         sizes = checks.booklet_sizes(self.layout, responses)
-        in_use = {j for b in sizes for j in self.layout.booklets[b].items.tolist()}
-        given = [self.bank.items[j].id for j in sorted(in_use)]
-        self.faults[:0] = self._file_faults(responses, given, nearest)
+        given = {j for b in sizes for j in self.layout.booklets[b].items.tolist()}
+        expected = [i for j, i in enumerate(self.bank.items) if j in given or i.id in self.matched]
+        unused = self._unused(responses)
+        self.faults[:0] = self._file_faults(responses, expected, unused)
         total = checks.tally(self.bank, self.layout, responses, self.cells)
         if self.purpose == "dataset":
             self.faults += total.faults
         if self.faults:
             raise Invalid.of(self.faults)
-        answered = {i for i, a in zip(responses.items, responses.answers, strict=True) if a}
-        unanswered = [
-            i
-            for i in self.layout.column
-            if i not in answered and (self.layout.column[i] in in_use or i in self.matched)
-        ]
+        answered = set(compress(responses.items, responses.answers))
         summary = UploadSummary(
             persons=len(responses),
             format=self.source.format,
@@ -121,9 +117,9 @@ class _Reading:
             person_column=self._heading(self.columns.person),
             booklet_column=self._heading(self.columns.booklet),
             items=len(answered),
-            unanswered_items=unanswered,
+            unanswered_items=[item.id for item in expected if item.id not in answered],
             columns=responses.columns.columns,
-            unused_columns=[UnusedColumn(column=c, nearest_item=nearest.get(c)) for c in unused],
+            unused_columns=unused,
             booklets={
                 name: sizes[b] for b in sorted(sizes) if (name := self.layout.booklets[b].id)
             },
@@ -136,14 +132,19 @@ class _Reading:
         warnings = [*self.warnings, *self._remarks(summary, total)]
         return Upload(responses, summary.model_copy(update={"warnings": warnings}))
 
+    def _unused(self, responses: Responses) -> list[UnusedColumn]:
+        names = [*responses.columns.columns, *self.cells.unknown_items]
+        nearest = nearest_items(names, (i for i in self.layout.column if i not in self.matched))
+        return [UnusedColumn(column=name, nearest_item=nearest.get(name)) for name in names]
+
     def _heading(self, column: int | None) -> str | None:
         return None if column is None else self.source.header[column]
 
     def _answers(self) -> list[ItemAnswers]:
         items = [self.bank.items[self.layout.column[cells.item]] for cells in self.cells.items]
-        interpreter, texts = Interpreter(self.options, items), trimmed_texts(self.cells.items)
+        interpreter = Interpreter(self.options, items)
         read = [
-            (item, interpreter.interpret(item, cells, texts))
+            (item, interpreter.interpret(item, cells))
             for item, cells in zip(items, self.cells.items, strict=True)
         ]
         scores = [(item, column) for item, column in read if interpreter.holds_scores(item)]
@@ -160,10 +161,18 @@ class _Reading:
                 "are read as the missing codes that the options declare."
             )
         if self.purpose == "dataset":
-            columns = [column for column in columns if column.answers]
-            if not columns and not self.faults:
-                raise refusal("no_responses", "Nobody in the file answered any item.")
+            return [column for column in columns if column.answers]
         return columns
+
+    def _booklet_ids(self, named: pl.Series) -> pl.Series:
+        """Each booklet as the bank spells it. What the bank lacks stays as typed."""
+        spelling: dict[str, str | None] = {}
+        for name in named.drop_nulls().unique().head(MAX_BOOKLETS):
+            try:
+                spelling[name] = self.layout.booklets[self.layout.find(name)].id
+            except Invalid:
+                spelling[name] = None if name.casefold() in BLANK_WORDS else name
+        return named.replace(spelling)
 
     def _responses(self, answers: list[ItemAnswers]) -> Responses:
         people, columns = self.cells.people, self.columns
@@ -174,13 +183,7 @@ class _Reading:
         if columns.person is not None:
             persons = people[str(columns.person)]
         if columns.booklet is not None:
-            booklets = people[str(columns.booklet)]
-            blanks = [
-                w for w in BLANK_WORDS if all(b.id.casefold() != w for b in self.bank.booklets)
-            ]
-            booklets = booklets.set(
-                booklets.str.to_lowercase().is_in(blanks).fill_null(False), None
-            )
+            booklets = self._booklet_ids(people[str(columns.booklet)])
         return Responses(
             persons=persons.alias("person"),
             booklets=booklets.alias("booklet"),
@@ -193,7 +196,7 @@ class _Reading:
         )
 
     def _file_faults(
-        self, responses: Responses, given: list[str], nearest: dict[str, str]
+        self, responses: Responses, expected: list[Item], unused: list[UnusedColumn]
     ) -> Iterator[Fault]:
         if self.columns.booklet is None and len(self.bank.booklets) > 1 and not responses.adaptive:
             detail = (
@@ -205,16 +208,10 @@ class _Reading:
         heading = self._heading(self.columns.person) or ""
         yield from checks.person_faults(responses.persons, self.cells.people[ROW], heading)
         if self.purpose == "scoring":
-            slips = {item: f" Is {name!r} meant?" for name, item in nearest.items()}
-            for item in given:
-                use = self.bank.items[self.layout.column[item]].use
-                if item not in self.matched and use == "operational":
-                    detail = (
-                        f"Item {item!r} is in a booklet of the file, but has no "
-                        f"{'rows' if self.columns.long else 'column'}.{slips.get(item, '')} "
-                        "Add it, or give adaptive=true to count only the answers given."
-                    )
-                    yield Fault("missing_column", detail, item=item)
+            needed = [i.id for i in expected if i.use == "operational" and i.id not in self.matched]
+            yield from checks.column_faults(
+                needed, unused, "rows" if self.columns.long else "column"
+            )
         if not self.options.all_given:
             yield from checks.design_faults(self.bank, self.layout, responses)
 

@@ -63,13 +63,17 @@ def collect_wide(source: Source, columns: Columns, bank: Bank, scored: bool) -> 
         people = batch.select(*(tidy(pl.col(c)) for c in texts), ROW)
         if columns.person is not None and people[str(columns.person)].has_nulls():
             filled = _filled(people, codes, vocabulary)
-            people, codes = people.filter(filled), codes[:, filled]
+            people, codes = people.filter(filled), codes.compress(filled, axis=1)
         count += people.height
         limits.check(count, limits.MAX_PERSONS, "persons")
         limits.check(count * len(texts), limits.MAX_KEPT_CELLS, "cells that are not responses")
         frames.append(people)
         parts.append(codes)
-    everyone = pl.concat(frames, rechunk=True)
+    everyone, codes = pl.concat(frames, rechunk=True), np.hstack(parts)
+    if columns.person is None:
+        persons = _unnamed_persons(everyone, codes, vocabulary)
+        if not persons.all():
+            everyone, codes = everyone.filter(persons), codes.compress(persons, axis=1)
     items = [
         ItemCells(
             item,
@@ -78,17 +82,32 @@ def collect_wide(source: Source, columns: Columns, bank: Bank, scored: bool) -> 
             item_codes,
             source.missing.get(c),
         )
-        for (c, item), item_codes in zip(columns.items.items(), np.hstack(parts), strict=True)
+        for (c, item), item_codes in zip(columns.items.items(), codes, strict=True)
     ]
     return Cells(everyone, items, lambda person, _: everyone[ROW][person])
 
 
+def _unnamed_persons(people: pl.DataFrame, codes: TextCodes, vocabulary: _Vocabulary) -> Flags:
+    """Which rows are persons, in a file without ids.
+
+    If it holds nothing but answers, a row of empty cells before the last answer is a person who
+    gave none; leaving it out would renumber those after it.
+    """
+    filled = _filled(people, codes, vocabulary)
+    if any(cells.count() for cells in people.drop(ROW)):
+        return filled
+    return np.logical_or.accumulate(filled[::-1])[::-1].copy()
+
+
 def _filled(people: pl.DataFrame, codes: TextCodes, vocabulary: _Vocabulary) -> Flags:
     """Which rows hold anything but spaces."""
-    filled = people.select(pl.any_horizontal(pl.exclude(ROW).is_not_null())).to_series()
-    rows = filled.to_numpy(writable=True)
+    rows = np.zeros(people.height, bool)
+    for cells in people.drop(ROW):
+        rows |= cells.is_not_null().to_numpy()
     for item_codes, enum in zip(codes, vocabulary.enums.values(), strict=True):
-        has_text = np.zeros(256, bool)
-        has_text[: len(enum.categories)] = [bool(text.strip()) for text in enum.categories]
-        rows |= has_text[item_codes]
+        has_text = item_codes != EMPTY
+        for t, text in enumerate(enum.categories):
+            if not text.strip():
+                has_text &= item_codes != t
+        rows |= has_text
     return rows

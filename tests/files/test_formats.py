@@ -1,0 +1,179 @@
+import gzip
+import io
+import json
+
+import polars as pl
+import pytest
+import xlsxwriter
+
+from anchorline.files.formats import delimited
+from anchorline.files.output import to_xlsx
+from anchorline.files.tables import read_sheets, read_table
+from tests.support.response_files import WRITERS, parquet, read, refusal, rows, spss
+
+FRAME = pl.DataFrame(
+    {
+        "person": ["00017", "José", "c"],
+        "q1": [1.0, 0.0, None],
+        "q2": ["B", None, "A"],
+        "q3": [3, 0, None],
+        "weight": [1.5, 1234.567890123456, 2.0],
+    }
+)
+ROWS = [
+    ("00017", "1", "B", "3", "1.5"),
+    ("José", "0", None, "0", "1234.567890123456"),
+    ("c", None, "A", None, "2"),
+]
+
+
+@pytest.mark.parametrize("name", WRITERS)
+def test_every_format_gives_the_same_responses(name):
+    assert rows(WRITERS[name](FRAME)) == ROWS
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "person,q1,q2\na,1,B\nb,0,\n",
+        " Person , Q1 ,q2\n a , 1.0 , b \n,,\n\n b ,0,NA",
+        'person;q1;q2\r\na;1,0;"B"\r\nb;0,00;.\r\n;;\r\n',
+        "sep=|\nperson|q1|q2|\na|1|B|\nb|0||\n",
+        'person, "q1", "q2"\n"a" , 1, "B" \nb, 0, ""\n',
+        "person,q1,q2\na,1,B,,\nb,0\n",
+        '"person" "q1" "q2"\n"1" "a" 1 "B"\n"2" "b" 0 NA\n',
+        ",q1,q2\na,1,B\nb,0,\n",
+        "id,item,resp,rt\na,q1,1,3.2\nb,Q1,0,4\na,q2,B,9\n,,,\n",
+        json.dumps({"person": ["a", "b"], "q1": [1, 0], "q2": ["B", None]}),
+        '{"persons": [{"id": "a", "responses": {"q1": 1, "q2": "B"}}, {"id": "b", "q1": 0}]}',
+    ],
+)
+def test_ways_of_typing_one_table(text):
+    assert rows(text) == [("a", "1", "B"), ("b", "0", None)]
+
+
+def test_a_file_without_a_header_needs_its_columns_named():
+    assert "'columns'" in refusal("a,1,B\nb,0,A\n").detail
+    assert rows("a,1,B\nb,0,A\n", columns="person,q1,q2") == [("a", "1", "B"), ("b", "0", "A")]
+    assert refusal("a,1,B\n", columns="person,q1").code == "wrong_column_count"
+
+
+def test_fixed_width():
+    text = "007 1B3\r\nJosé A\r\n\r\n"
+    expected = [("007", "1", "B", "3"), ("José", None, "A", None)]
+    assert rows(text, layout="person:1-4,items:5-7") == expected
+    assert rows(text, layout="person:1-4,q1:5,items:6-7", items="q2,q3") == expected
+    for layout in ("person:1-5,items:5-7", "items:4-7", "person", "q1:3-2"):
+        assert refusal(text, layout=layout).code == "invalid_layout"
+
+
+def test_spss_missing_codes_must_be_given_a_meaning(tmp_path):
+    frame = pl.DataFrame({"person": [1.0, 2.0], "q3": [2.0, 3.0], "weight": [1.5, 999.0]})
+    data = spss(
+        frame,
+        tmp_path,
+        missing_ranges={"q3": [3], "weight": [{"lo": 900, "hi": 1000}]},
+        variable_value_labels={"q3": {3: "Skipped"}},
+    )
+    error = refusal(data, purpose="scoring", adaptive=True)
+    assert (error.code, error.faults[0].row) == ("undeclared_missing_code", 2)
+    assert "Skipped" in error.detail
+    assert rows(gzip.compress(data), omitted="3") == [("1", "2", "1.5"), ("2", "omitted", None)]
+
+
+def test_one_accent_in_windows_1252():
+    upload = read("person,q1\nRenée,1\n".encode("cp1252"))
+    assert upload.responses.persons.to_list() == ["Renée"]
+    assert any("Windows-1252" in warning for warning in upload.summary.warnings)
+
+
+@pytest.mark.parametrize(("name", "encoding"), [("Иванов", "cp1251"), ("Wałęsa", "cp1250")])
+def test_other_encodings_must_be_named(name, encoding):
+    data = f"person,q1\n{name},1\n".encode(encoding)
+    assert refusal(data).code == "unknown_encoding"
+    assert rows(data, encoding=encoding) == [(name, "1")]
+    assert refusal(data, encoding="zlib").code == "unreadable_file"
+
+
+@pytest.mark.parametrize(
+    ("separator", "cells", "options", "expected"),
+    [
+        (";", ["1,5", "2", "NA"], {}, ["1.5", "2", None]),
+        (";", ["1,234", "987"], {}, ["1.234", "987"]),
+        (";", ["1.234,5", "1 000,25"], {}, ["1234.5", "1000.25"]),
+        (",", ['"1,5"', '"0,123"'], {}, ["1.5", "0.123"]),
+        (",", ['"1,234.5"', "0017"], {}, ["1234.5", "0017"]),
+        (",", ['"1,234"', "987"], {}, ["1,234", "987"]),
+        (",", ['"1,234"', "987"], {"decimal": "point"}, ["1234", "987"]),
+        (",", ["NA", '"Smith, J."'], {}, ["NA", "Smith, J."]),
+    ],
+)
+def test_decimal_marks_in_kept_columns(separator, cells, options, expected):
+    text = "".join(f"1{separator}{cell}\n" for cell in cells)
+    upload = read(f"q1{separator}w\n{text}", **options)
+    assert upload.responses.columns["w"].to_list() == expected
+    assert any("decimal=" in w for w in upload.summary.warnings) == ("1,234" in expected)
+
+
+def test_a_stray_quote_does_not_swallow_rows():
+    assert [r[0] for r in rows('person,q1\n5" a,1\nb,0\n6" c,1\n')] == ['5" a', "b", '6" c']
+    error = refusal('person,q1\na,1\n"b,0\nc,1\n')
+    assert (error.code, error.faults[0].row) == ("unclosed_quote", 3)
+
+
+def test_unquoted_decimal_commas_are_refused():
+    error = refusal("person,weight,q1\n1,1,1,0\n2,3,0,1\n")
+    assert (error.code, [fault.row for fault in error.faults]) == ("too_many_cells", [2, 3])
+
+
+def test_row_numbers_are_those_of_a_spreadsheet(monkeypatch):
+    monkeypatch.setattr(delimited, "_CHUNK_BYTES", 16)
+    text = 'Title\n\nperson,q1\n"two\nlines, and long",1\n\nb,7\nc,1\nd,8\n'
+    assert [fault.row for fault in refusal(text).faults] == [6, 8]
+
+
+def test_a_sheet_that_does_not_start_in_the_corner():
+    file = io.BytesIO()
+    with xlsxwriter.Workbook(file) as book:
+        sheet = book.add_worksheet()
+        sheet.write_row(3, 2, ["person", "q1"])
+        sheet.write_row(5, 2, [123456789012345, 9])
+        sheet.write_blank(1_000_000, 16_000, None, book.add_format({"bold": True}))
+    assert refusal(file.getvalue()).faults[0].row == 6
+    assert rows(file.getvalue(), blank="9") == [("123456789012345",)]
+
+
+def test_two_sheets_of_responses_are_a_choice():
+    data = to_xlsx({"Spring": FRAME, "Autumn": FRAME[:1]})
+    assert refusal(data).code == "sheet_required"
+    assert refusal(data, sheet="Winter").code == "unknown_sheet"
+    assert rows(data, sheet="autumn") == ROWS[:1]
+    assert {name: len(t.rows) for name, t in read_sheets(data).items()} == {
+        "Spring": 3,
+        "Autumn": 1,
+    }
+
+
+def test_a_table_without_a_header_may_be_ragged():
+    table = read_table(b"a\t1\n\nb\t2\t3\n", has_header=False)
+    assert (table.cells.rows(), table.rows) == ([("a", "1", None), ("b", "2", "3")], [1, 3])
+
+
+@pytest.mark.parametrize(
+    ("data", "code"),
+    [
+        (b"", "empty_file"),
+        (b"[]", "empty_file"),
+        (b"person,q1\n", "no_persons"),
+        (b"person,item,response", "no_persons"),
+        (b'[{"q1": 1, "q1": 0}]', "repeated_column"),
+        (b'[{"q1": [1]}]', "nested_column"),
+        (b"[" * 100_000, "unreadable_file"),
+        (parquet(pl.DataFrame({"q1": [[1]]})), "nested_column"),
+        (gzip.compress(b"person,q1\na,1\n")[:-9], "unreadable_file"),
+        (b"$FL2 nothing more", "unreadable_file"),
+    ],
+    ids=range(10),
+)
+def test_files_that_hold_no_table(data, code):
+    assert refusal(data).code == code
