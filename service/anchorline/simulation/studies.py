@@ -148,6 +148,39 @@ def pcm(seed: int, persons: int = 500, *, items: int = 10, categories: int = 4) 
     return _study(full, [], theta, np.zeros(persons, np.intp), rng)
 
 
+def two_forms(seed: int, persons: int = 1500) -> SimulatedStudy:
+    """A new form of 30 items that shares 12 with an old form of 30. One of those has leaked.
+
+    The bank holds the old form's parameters, and everyone takes the new form.
+    """
+    rng = np.random.default_rng(seed)
+    levels = [
+        {"name": "basic"},
+        {"name": "proficient", "from": 475},
+        {"name": "advanced", "from": 600},
+    ]
+    scale = Scale.model_validate(ABILITY.model_dump() | {"id": "reading", "levels": levels})
+    blocks = {
+        name: [draw_item(f"{name}{j + 1:02}", scale, "2pl", rng) for j in range(count)]
+        for name, count in {"old": 18, "link": 12, "new": 18}.items()
+    }
+    full = Bank(
+        id="reading",
+        title="Two forms of a reading test (simulated)",
+        scales=[scale],
+        items=[item for items in blocks.values() for item in items],
+        blocks=[Block(id=name, items=[i.id for i in items]) for name, items in blocks.items()],
+        booklets=[Booklet(id=form, blocks=[form, "link"]) for form in ("old", "new")],
+        blanks="wrong",
+    )
+    leaked = max(blocks["link"], key=lambda item: item.b or 0).id
+    truth = with_drift(full, [leaked], -0.8)
+    theta = {scale.id: skewed_abilities(persons, 0.3, 1.1, rng)}
+    responses = sit(truth, theta, np.ones(persons, np.intp), rng, omitted=0.05)
+    bank = with_anchors(full, [item.id for item in blocks["old"] + blocks["link"]])
+    return SimulatedStudy(bank, truth, theta, responses, (leaked,))
+
+
 def _draw_items(
     count: int, models: Sequence[ModelName], rng: np.random.Generator, categories: int = 4
 ) -> list[Item]:

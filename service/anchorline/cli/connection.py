@@ -1,0 +1,45 @@
+"""How commands find the service."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import click
+
+from anchorline.cli.terminal import json_option
+
+if TYPE_CHECKING:
+    from anchorline.client import Client
+
+Command = TypeVar("Command", bound=Callable[..., Any])
+
+
+def _remember(ctx: click.Context, param: click.Parameter, value: object) -> None:
+    ctx.meta[f"anchorline.{param.name}"] = value
+
+
+def service_options(command: Command) -> Command:
+    """Adds --url, --data-dir and --json, without passing them to the command."""
+    url = click.option(
+        "--url",
+        expose_value=False,
+        callback=_remember,
+        help="The service, with its key in ANCHORLINE_KEY.  [default: ANCHORLINE_URL]",
+    )
+    data_dir = click.option(
+        "--data-dir",
+        type=click.Path(file_okay=False, path_type=Path),
+        expose_value=False,
+        callback=_remember,
+        help="That of the embedded service, if there is no URL.  [default: ./anchorline-data]",
+    )
+    return url(data_dir(json_option(command)))
+
+
+def connect() -> "Client":
+    """A client that is closed when the command ends."""
+    from anchorline.client import Client
+
+    ctx = click.get_current_context()
+    client = Client.connect(ctx.meta.get("anchorline.url"), ctx.meta.get("anchorline.data_dir"))
+    return ctx.with_resource(client)

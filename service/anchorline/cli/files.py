@@ -1,0 +1,87 @@
+"""The files that commands read and write."""
+
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal
+
+import click
+
+from anchorline.cli.terminal import printable, show, warn
+from anchorline.errors import NotFound, quoted
+
+if TYPE_CHECKING:
+    from anchorline.bank.document import Bank
+    from anchorline.files.banks.options import BankOptions
+    from anchorline.files.options import ReadOptions
+    from anchorline.responses.raw import Responses
+
+INPUT = click.Path(exists=True, dir_okay=False, path_type=Path)
+OUTPUT = click.Path(dir_okay=False, writable=True, path_type=Path)
+FOLDER = click.Path(file_okay=False, writable=True, path_type=Path)
+
+
+def names_file(name: str) -> bool:
+    """Whether an argument that is a file or an id is the file. A missing file is an error."""
+    path = Path(name)
+    if not path.is_file() and (path.name != name or path.suffix in (".json", ".csv", ".xlsx")):
+        raise NotFound("file_not_found", f"There is no file {quoted([name])}.")
+    return path.is_file()
+
+
+def read_input(path: Path) -> bytes:
+    from anchorline.files import limits
+
+    limits.check(path.stat().st_size, limits.MAX_BYTES, "bytes")
+    return path.read_bytes()
+
+
+def load_bank(
+    path: Path,
+    tables: Mapping[str, Path] | None = None,
+    options: "BankOptions | None" = None,
+    base: "Bank | None" = None,
+) -> "Bank":
+    """`tables` are further files, by the name of the table that each holds."""
+    from anchorline.files.banks.options import BankOptions
+    from anchorline.files.banks.reading import read_bank
+
+    data = {name: read_input(file) for name, file in {"items": path, **(tables or {})}.items()}
+    imported = read_bank(data, options or BankOptions(), base)
+    warn_all(imported.warnings)
+    return imported.bank
+
+
+def load_responses(
+    path: Path, bank: "Bank", options: "ReadOptions", purpose: Literal["dataset", "scoring"]
+) -> "Responses":
+    from anchorline.files.responses import read_responses
+
+    upload = read_responses(read_input(path), bank, options, purpose)
+    warn_all(upload.summary.warnings)
+    return upload.responses
+
+
+def warn_all(warnings: Iterable[str]) -> None:
+    for warning in warnings:
+        warn(f"Warning: {warning}")
+
+
+def bank_json(bank: "Bank") -> bytes:
+    return bank.model_dump_json(indent=1, exclude_none=True).encode()
+
+
+def spare_inputs(inputs: Iterable[Path], outputs: Iterable[Path]) -> None:
+    """Refuse to write over a file that the same command reads."""
+    existing = [path for path in outputs if path.exists()]
+    for source in inputs:
+        if source.is_file() and any(source.samefile(path) for path in existing):
+            raise click.UsageError(f"This would overwrite {quoted([str(source)])}. Change --out.")
+
+
+def dataset_name(path: Path) -> str | None:
+    return printable(path.name)[:200].strip() or None
+
+
+def write_output(out: Path, data: bytes) -> None:
+    out.write_bytes(data)
+    show({"file": out}, f"Wrote {out}.")
