@@ -31,6 +31,8 @@ class BlockScores:
     score: Floats
 
     def only(self, chosen: Flags) -> "BlockScores":
+        if chosen.all():
+            return self
         return BlockScores(*(getattr(self, field.name)[chosen] for field in fields(self)))
 
 

@@ -12,7 +12,7 @@ from anchorline.schema import Document, Finding
 ALPHA = 0.01  # For all of a scale's pairs together.
 NOTABLE = 0.2
 STRONG = 0.3
-WIDESPREAD = 0.2  # The share of a scale's items.
+WIDESPREAD = 0.25  # The share of a scale's items.
 MAX_LISTED = 200
 
 

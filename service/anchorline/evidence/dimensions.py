@@ -14,6 +14,7 @@ FEWEST_ITEMS = 3  # In each of the two sets.
 NOTABLE = 0.85
 STRONG = 0.65
 WIDESPREAD = 0.2  # The smaller set's share of the items.
+CLEAR = 1.5  # Times the chance limit.
 _MARGIN = 3.0
 
 
@@ -92,10 +93,11 @@ def dimension_findings(scale: str, found: Dimensionality | None) -> list[Finding
         "behind the others. One score blurs the two. Give those items a scale of their own, or "
         "exclude them."
     )
+    clear = found.eigenvalue > CLEAR * found.chance_limit
     finding = Finding(
         code="second_dimension",
         message=message,
-        blocks_publishing=found.correlation < STRONG and found.share >= WIDESPREAD,
+        blocks_publishing=clear and found.correlation < STRONG and found.share >= WIDESPREAD,
         scale=scale,
         items=found.items,
     )

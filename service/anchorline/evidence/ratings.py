@@ -1,8 +1,9 @@
 """Reads raters' scores from a file: one row a score, or one row a person and rater."""
 
-from typing import Any
+from typing import Any, Self
 
 import polars as pl
+from pydantic import model_validator
 
 from anchorline.bank.document import Bank
 from anchorline.errors import MAX_FAULTS, Fault, Invalid, quoted
@@ -21,6 +22,12 @@ class RatingOptions(TableOptions):
     score: Text = "score"
     blank: MissingCodes | None = None
     """Codes that stand for no score."""
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.items and not self.layout:
+            raise ValueError("'items' goes with 'layout'; item columns are known by their headings")
+        return self
 
 
 def read_ratings(data: bytes, bank: Bank, options: RatingOptions) -> tuple[pl.DataFrame, list[str]]:

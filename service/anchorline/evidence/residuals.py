@@ -13,7 +13,7 @@ from anchorline.irt.tiles import Matrix, Tile, make_tiles
 
 MAX_ITEMS = 2500
 FEWEST_PERSONS = 20
-_NODES = 512
+_NODES = 400
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,7 +51,8 @@ def residual_pairs(scale: FittedScale, weights: Floats) -> ResidualPairs:
         codes = codes.take(items, axis=1)
     grid = np.linspace(scale.theta.min(), scale.theta.max() + 1e-6, _NODES)
     node = np.rint((scale.theta - grid[0]) / (grid[1] - grid[0])).astype(np.intp)
-    curves = _curves(ItemSet.of([scale.models[j] for j in items]), grid)
+    typical_se = max(float(np.median(scale.theta_se)), 1e-4)
+    curves = _curves(ItemSet.of([scale.models[j] for j in items]), grid, typical_se)
     sums = np.zeros((6, len(items), len(items)), np.float32)
     for tile in make_tiles(codes, np.flatnonzero(weights > 0)):
         rows = tile.persons
@@ -65,10 +66,11 @@ def residual_pairs(scale: FittedScale, weights: Floats) -> ResidualPairs:
     return _correlate(items, sums)
 
 
-def _curves(items: ItemSet, grid: Floats) -> Singles:
-    """2 × nodes × items: the expected score and its derivative in θ."""
-    expected = items.expected_scores(grid).T
-    return np.stack([expected, np.gradient(expected, grid, axis=0)]).astype(np.float32, order="C")
+def _curves(items: ItemSet, grid: Floats, se: float) -> Singles:
+    """2 × nodes × items: the expected score, and its mean slope over a posterior of SD `se`."""
+    step = np.sqrt(3) * se  # The outer nodes of three-point Gauss-Hermite quadrature.
+    below, expected, above = (items.expected_scores(grid + k * step).T for k in (-1, 0, 1))
+    return np.stack([expected, (above - below) / (2 * step)]).astype(np.float32, order="C")
 
 
 def _tile_terms(tile: Tile, curves: Singles, node: Indices, se: Floats) -> list[Matrix]:
@@ -102,11 +104,16 @@ def _correlate(items: Indices, sums: Singles) -> ResidualPairs:
     variance -= linear**2 / count
     usable = (persons >= FEWEST_PERSONS - 0.01) & (np.minimum(variance, variance.T) > 1e-4)
     np.fill_diagonal(usable, False)
-    norm = np.sqrt(np.where(usable, variance * variance.T, 1))
     for matrix in (persons, excess, shared):
         matrix *= usable
-    q3 = np.divide(excess, norm, out=linear)
-    excess += shared
+    q3 = excess / np.sqrt(np.where(usable, variance * variance.T, 1))
+    # Who takes both items can depend on their answers, which shifts the pair's mean residuals.
+    # The model's expectation holds about each item's mean over all its takers.
+    shift = linear / count
+    shift -= shift.diagonal()[:, None].copy()
+    excess += shared + persons * shift * shift.T
+    variance += persons * shift**2
+    norm = np.sqrt(np.where(usable, variance * variance.T, 1), out=shift)
     adjusted = np.divide(excess, norm, out=variance)
     # Products of residuals have heavy tails: one person who misses two easy items can make Q3
     # near 1. The larger of their observed variance and that of independent residuals allows for it.

@@ -29,7 +29,10 @@ def compare_raters(
 ) -> RaterAnswer:
     """With a calibration, the statistics replace any that it had. The ratings are never stored."""
     bank, _ = get_bank(context, actor, bank_id)
-    if calibration_id is not None and get_calibration(context, actor, calibration_id).bank != bank_id:
+    if (
+        calibration_id is not None
+        and get_calibration(context, actor, calibration_id).bank != bank_id
+    ):
         raise Invalid("wrong_bank", f"Calibration {calibration_id!r} belongs to another bank.")
     ratings, warnings = read_ratings(data, bank, options)
     found = rater_agreement(bank, ratings)
@@ -37,7 +40,9 @@ def compare_raters(
         with context.write() as transaction:
             lock_bank(transaction, bank_id)
             delete_blob(transaction.connection, calibration_id, _BLOB)
-            put_blob(transaction.connection, calibration_id, _BLOB, found.model_dump_json().encode())
+            put_blob(
+                transaction.connection, calibration_id, _BLOB, found.model_dump_json().encode()
+            )
             record(transaction, actor, "raters.attached", bank_id, calibration=calibration_id)
     return RaterAnswer(**dict(found), warnings=warnings)
 
