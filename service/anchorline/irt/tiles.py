@@ -47,7 +47,7 @@ class Tile:
 
     def scores(self) -> Matrix:
         """Persons × items, with 0 where an item was left out."""
-        return self.matrix(np.maximum(self.codes, 0))
+        return self.matrix(self.codes * (self.codes > 0))
 
     def indicators(self, columns: Indices, scores: Indices) -> Matrix:
         """Persons × len(columns): 1 where the person has that score in that column."""

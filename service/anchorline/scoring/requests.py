@@ -33,7 +33,7 @@ Answer = Annotated[Any, WithJsonSchema({"type": ["string", "number", "boolean", 
 _PERSON_ID: TypeAdapter[str | int] = TypeAdapter(PersonId)
 
 
-class _Options(Document):
+class Options(Document):
     method: ScoringMethod | None = None
     """By default, each scale's own."""
     version: Version | None = None
@@ -42,14 +42,14 @@ class _Options(Document):
     """Picks the parameters that items have for this group."""
 
 
-class ScoringOptions(_Options):
+class ScoringOptions(Options):
     """The options for scoring a file."""
 
     group_column: Label | None = None
     """The column that names each person's group. Where it is empty, `group` applies."""
 
 
-class _Sitting(_Options):
+class _Sitting(Options):
     booklet: Label | None = None
     """May be left out if the bank has one booklet or none, or with `adaptive`."""
     missing: Annotated[dict[str, Missing], Field(max_length=MAX_ITEMS)] | None = None

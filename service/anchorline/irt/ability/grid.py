@@ -55,14 +55,15 @@ class Grid:
         return cls(edges, nodes, weights)
 
 
-def roughness(items: ItemSet, first: Floats, tolerance: float) -> float:
+def roughness(items: ItemSet, nodes: Floats, first: Floats, tolerance: float) -> float:
     """The strain of interpolating `first`, d log P / dθ on a panel, to `tolerance` of the slope.
 
     These derivatives step from one level to another, so a step shows even between two nodes.
     """
     last = items.by_item(np.abs(first @ _LAST_COEFFICIENTS)).max(axis=1)
-    scale = np.abs(items.slopes) * items.max_scores**2
-    return float((last / scale).max() / tolerance) ** (1 / 14)
+    steepness = np.abs(items.slopes) * items.max_scores
+    rounding = 1e-15 * steepness * np.abs(nodes).max()  # No narrower panel would smooth this out.
+    return float((last / (steepness * items.max_scores * (tolerance + rounding))).max()) ** (1 / 14)
 
 
 def _check_size(items: ItemSet, nodes: int) -> None:

@@ -39,7 +39,7 @@ class Modes:
     @classmethod
     def of(cls, items: ItemSet, mean: float, sd: float) -> "Modes":
         def strain(nodes: Floats) -> float:
-            return roughness(items, items.theta_derivatives(nodes)[0], _TOLERANCE)
+            return roughness(items, nodes, items.theta_derivatives(nodes)[0], _TOLERANCE)
 
         low, high = _span(items)
         grid = Grid.across(min(low, mean - sd), max(high, mean + sd), strain, items)
@@ -156,7 +156,7 @@ def _solve(values: Floats, place: Indices) -> tuple[Floats, Floats]:
     the bracket.
     """
     coefficients = _TO_POLYNOMIAL @ values
-    derivative = coefficients[1:] * _POWERS[1:, None]
+    derivative: Floats = coefficients[1:] * _POWERS[1:, None].astype(float)
     low, high = UNIT_NODES[place], UNIT_NODES[place + 1]
     x = (low + high) / 2
     for _ in range(50):

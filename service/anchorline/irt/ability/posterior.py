@@ -6,12 +6,13 @@ import numpy as np
 
 from anchorline.irt.ability.grid import Grid, roughness
 from anchorline.irt.ability.patterns import Patterns, Table
-from anchorline.irt.arrays import Floats
+from anchorline.irt.arrays import Floats, chunks
 from anchorline.irt.item_set import ItemSet
 
 _TAIL = 25.0  # The grid ends where every log posterior has fallen by this much.
 _PANEL_SDS = 8.0  # A panel spans at most this many of the narrowest posterior's SDs.
 _TOLERANCE = 1e-5
+_CACHED_CELLS = 1 << 16
 _NEGLIGIBLE = -600.0  # Below about −708, exp takes a slow path.
 
 
@@ -39,9 +40,11 @@ class Posterior:
 
     def moments(self, log_mass: Floats) -> tuple[Floats, Floats]:
         """The mean and SD of each row of `log_mass` (rows × nodes), which is overwritten."""
-        log_mass -= np.maximum.reduce(log_mass, axis=1, keepdims=True)
-        mass = np.exp(np.maximum(log_mass, _NEGLIGIBLE, out=log_mass), out=log_mass)
-        sums = mass @ self.powers
+        sums = np.empty((len(log_mass), 3))
+        for part in chunks(len(log_mass), len(self.powers), _CACHED_CELLS):
+            block = log_mass[part]
+            block -= block[np.arange(len(block)), block.argmax(axis=1)][:, None]
+            sums[part] = np.exp(block.clip(_NEGLIGIBLE, 0.0, out=block), out=block) @ self.powers
         mean = sums[:, 1] / sums[:, 0]
         return mean, np.sqrt(sums[:, 2] / sums[:, 0] - mean * mean)
 
@@ -59,7 +62,7 @@ def posterior_grid(items: ItemSet, mean: float, sd: float, length: int) -> Grid:
         first, second = plain.theta_derivatives(nodes)
         precision = _most(plain, -second, length).max() + sd**-2
         spanned = (nodes[-1] - nodes[0]) * np.sqrt(precision)
-        return max(spanned / _PANEL_SDS, roughness(plain, first, _TOLERANCE))
+        return max(spanned / _PANEL_SDS, roughness(plain, nodes, first, _TOLERANCE))
 
     low, high = (_reach(plain, mean, step, length) for step in (-sd, sd))
     return Grid.across(low, high, strain, items)
