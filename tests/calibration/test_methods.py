@@ -6,11 +6,13 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 import pytest
+from numpy.random import default_rng
 from numpy.testing import assert_allclose
 
 from anchorline.calibration.options import CalibrationOptions
 from anchorline.calibration.run import calibrate, prepare
 from anchorline.errors import AnchorlineError, Invalid
+from anchorline.simulation.sitting import sit
 from anchorline.simulation.studies import national, pcm
 from tests.support.calibrating import codes_of, draw, make_bank, make_responses, run
 
@@ -19,7 +21,7 @@ RASCH = [{"model": "rasch", "b": b} for b in np.linspace(-1, 1, 8)]
 
 
 def rasch_data(persons=300, sd=1.0, **columns):
-    bank, rng = make_bank(RASCH), np.random.default_rng(0)
+    bank, rng = make_bank(RASCH), default_rng(0)
     codes = draw(bank, rng.normal(0.4, sd, persons), rng)
     return bank, make_responses(bank, codes, **columns)
 
@@ -33,10 +35,13 @@ def flat(scale, part=lambda item: item):
 @pytest.mark.parametrize("anchored", [False, True])
 def test_estimates_and_errors_agree_with_em(method, anchored):
     study = pcm(1, 1500)
-    if anchored:
-        study = national(1, 2000, items=48, blocks=8, models=("rasch", "pcm"), ended_early=0.03)
+    responses = study.responses
+    if anchored:  # Booklets that may end early, and a normal population, as EM is to assume.
+        study, rng = national(1, 8, items=48, blocks=8, models=("rasch", "pcm")), default_rng(1)
+        theta = {"ability": rng.normal(0.4, 1, 2000)}
+        responses = sit(study.truth, theta, np.arange(2000) % 8, rng, ended_early=0.03)
     em, other = (
-        run(study.bank, study.responses, method=name, population="normal").scales["ability"]
+        run(study.bank, responses, method=name, population="normal").scales["ability"]
         for name in ("em", method)
     )
     assert other.converged

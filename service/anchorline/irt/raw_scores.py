@@ -66,7 +66,8 @@ class RawScores:
         keys, cell = np.unique(
             (group * len(first) + form) * span + np.concatenate(totals), return_inverse=True
         )
-        tables = _tables(codes[first], keys // span, keys % span, np.bincount(cell, weights))
+        weight = np.bincount(cell, weights).astype(float)
+        tables = _tables(codes[first], keys // span, keys % span, weight)
         return cls(steps, tuple(tables), cell, np.bincount(group), counts)
 
     @property

@@ -88,8 +88,8 @@ def unbounded_steps(models: Sequence[ItemModel], fixed: Flags, counts: Floats) -
     for scale in rating_scales(models, fixed):
         top = models[scale.items[0]].max_score
         own = used[scale.items, : top + 1]
-        located = own[:, 1:].any(axis=1) & own[:, :-1].any(axis=1)
+        located = np.logical_and(own[:, 1:].any(axis=1), own[:, :-1].any(axis=1))
         shared = own.any(axis=0) | (scale.offsets is not None)
-        used[scale.items, : top + 1] = located[:, None] & shared
+        used[scale.items, : top + 1] = np.outer(located, shared)
     used[fixed] = True
     return ~(used[steps.item, steps.score] & used[steps.item, steps.score - 1])

@@ -59,7 +59,7 @@ def conditional(scores: RawScores, difficulty: Floats, pulse: Callable[[], None]
         for tilt, cells in _tilts(table, steps, difficulty[own]):
             at = _transform(table, cells, steps, difficulty[own], tilt)
             means = (at.shares @ at.taken.T).real * at.given[at.form]
-            value -= at.weight @ at.log_gamma
+            value -= float(at.weight @ at.log_gamma)
             takers, pairs = at.weight @ means, _pairs(at, pulse)
             for _, alike in steps.batches:
                 # Within an item, two steps are both taken when the later one is.

@@ -54,7 +54,7 @@ class Approximation:
         trust = len(points) / (len(points) + 5 * len(self.centre))
         covariance = trust * np.cov(points.T) + (1 - trust) * self.root.T @ self.root
         centre = trust * points.mean(axis=0) + (1 - trust) * self.centre
-        return Approximation(centre, np.linalg.cholesky(covariance).T)
+        return Approximation(centre, np.linalg.cholesky(covariance).T.astype(float))
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,15 +68,14 @@ def sample(
     density: Density, normal: Approximation, chains: int, rng: np.random.Generator
 ) -> Iterator[Transition]:
     """Endless transitions from dispersed starts. The first `WARM_UP` of them tune the sampler."""
-    x = rng.uniform(-2, 2, (chains, len(normal.centre)))
-    walk = _Walk(density, normal, x, rng)
+    walk = _Walk(density, normal, rng.uniform(-2, 2, (chains, len(normal.centre))), rng)
     visited = []
     for transition in walk.tune(WARM_UP // 2, 0.25):
         visited.append(transition.points)
         yield transition
     if walk.step < _NEAR_NORMAL_STEP:
         normal = normal.adapted(np.concatenate(visited[WARM_UP // 10 :]))
-    x = np.linalg.solve(normal.root.T, (visited[-1] - normal.centre).T).T
+    x = (visited[-1] - normal.centre) @ np.linalg.inv(normal.root)
     walk, step = _Walk(density, normal, x, rng), walk.step
     yield from walk.tune(WARM_UP // 2, step)
     while True:
