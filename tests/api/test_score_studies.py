@@ -64,7 +64,7 @@ def test_impact_of_a_corrected_key(http, dataset):
 
 
 def test_impact_of_a_calibration_is_that_of_publishing_it(http, dataset):
-    sample = post_study(http, national(1, 1500, items=40, blocks=4), "survey")
+    sample = post_study(http, national(1, 1500, items=60), "survey")
     job = submit(http, "survey", sample)
     run_jobs(http)
     foreseen = ok(http.get(f"/v1/datasets/{sample}/impact?calibration={job}"))
@@ -100,3 +100,11 @@ def test_only_the_banks_admins_may_ask(http, dataset, limits):
     key = ok(http.post("/v1/keys", json={"name": limits["role"], **limits}), 201)["key"]
     for path in ("banks/b/score-table", "banks/b/attainable-ranges", "datasets/{}/impact?after=1"):
         refused(http.get("/v1/" + path.format(dataset), headers=bearer(key)), 403)
+
+
+def test_an_item_that_nobody_answered_was_not_administered(http):
+    file = "person,i0,i1,i2,i3,i4\np,B,,1,0,1"
+    sample = ok(http.post("/v1/banks/b/datasets", content=file), 201)["id"]
+    rows = table(http.get(f"/v1/datasets/{sample}/impact.csv?before=1"))
+    expected = score(http, ["B", None, 1, 0, 1], missing={"i1": "not_administered"})
+    assert rows["score_after"][0] == pytest.approx(expected["score"])

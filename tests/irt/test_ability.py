@@ -191,6 +191,13 @@ def test_wild_parameters_give_finite_estimates(seed):
         assert np.isfinite([found.theta, found.se]).all(), method
 
 
+@pytest.mark.parametrize("method", METHODS)
+def test_rounding_noise_of_a_steep_distant_item_does_not_split_panels_for_ever(method):
+    item = ItemModel("gpcm", 8, 500, tuple(np.linspace(990, 997, 8)))
+    found = estimate_abilities([item], np.array([[4]], np.int8), method, 993.5, 1)
+    assert 993 < found.theta[0] < 994
+
+
 def test_tables_past_the_limit_are_refused(monkeypatch):
     monkeypatch.setattr(grid, "MAX_TABLE_CELLS", 1000)
     with pytest.raises(Invalid, match="7 items"):
