@@ -62,7 +62,7 @@ def test_faulty_persons_fail_alone():
         good | {"id": "e", "version": 2},
         good | {"id": ["f"]},
         None,
-        good | {"id": '0"0\\é', "version": 3},
+        good | {"id": '0"0\\é\n}', "version": 3},
     ]
     sheet = two_booklets().score_batch(BatchRequest(persons=persons))
     answer = BatchAnswer.model_validate_json(sheet.to_json()).model_dump()["persons"]
@@ -75,7 +75,7 @@ def test_faulty_persons_fail_alone():
         ("e", "mixed_versions"),
         (None, "invalid_request"),
         (None, "invalid_request"),
-        ('0"0\\é', None),
+        ('0"0\\é\n}', None),
     ]
     assert answer[0]["error"]["item"] == "i17"
     assert "metod" in answer[4]["error"]["detail"]

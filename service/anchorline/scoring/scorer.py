@@ -68,7 +68,8 @@ class Scorer:
         ]
         ids = [person.id for person in persons]
         texts = pl.Series([None if name is None else str(name) for name in ids], dtype=pl.String)
-        return ScoreSheet(self.bank.id, self.version, texts, _stack(parts), faults, ids)
+        numbered = pl.Series([isinstance(name, int) for name in ids], dtype=pl.Boolean)
+        return ScoreSheet(self.bank.id, self.version, texts, _stack(parts), faults, numbered)
 
     def score_file(self, responses: Responses, options: ScoringOptions) -> ScoreSheet:
         """Items that `responses` has no column for count as not administered."""

@@ -1,6 +1,6 @@
 """The scores of many persons, as JSON or as a table."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import orjson
@@ -24,8 +24,8 @@ class ScoreSheet:
     """For each scale, the fields of `ScaleScore` by person; meaningless for a faulty person."""
     faults: dict[int, Fault]
     """By row index from 0, the persons who could not be scored."""
-    sent_ids: Sequence[str | int | None] | None = None
-    """The ids as JSON gave them, where a number must come back as a number."""
+    numbered: pl.Series | None = None
+    """Which ids came as JSON numbers, and so go back as numbers."""
 
     def __len__(self) -> int:
         return len(self.persons)
@@ -66,13 +66,15 @@ class ScoreSheet:
         yield b"]}"
 
     def _json_rows(self, rows: slice, errors: pl.Series) -> bytes:
-        ids = self.persons[rows].to_list() if self.sent_ids is None else self.sent_ids[rows]
+        ids = self.persons[rows]
+        start = ids.to_frame("id").to_struct().struct.json_encode().str.strip_suffix("}")
+        if self.numbered is not None:
+            start = ('{"id":' + ids).zip_with(self.numbered[rows], start)
         scores = pl.DataFrame(
             {name: frame[rows].to_struct() for name, frame in self.scales.items()}
         )
         outcome = errors[rows].fill_null('"scores":' + scores.to_struct().struct.json_encode())
-        quoted_ids = pl.Series([orjson.dumps(person) for person in ids]).cast(pl.String)
-        return ('{"id":' + quoted_ids + "," + outcome + "}").str.join(",").cast(pl.Binary).item()
+        return (start + "," + outcome + "}").str.join(",").cast(pl.Binary).item()
 
     def _by_fault(self, values: list[str]) -> pl.Series:
         column = pl.repeat(None, len(self), dtype=pl.String, eager=True)
