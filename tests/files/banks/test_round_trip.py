@@ -9,7 +9,20 @@ from anchorline.files.banks import BankOptions, bank_tables, read_bank, write_wo
 from anchorline.files.output import to_csv
 
 AWKWARD = ["NA", ".", "-", "1", "1.0", "007", "=1+1", "'=x", '"q"', "a;b", "a=b", "1..3", "{x"]
-AWKWARD += ["A", "a", "é", "日本", "a,b", "_x0041_", "x_x0041_", "id", "block", "TRUE", "1e5"]
+AWKWARD += [
+    "A",
+    "a",
+    "é",
+    "日本",
+    "a,b",
+    "_x0041_",
+    "x_x0041_",
+    "id",
+    "block",
+    "TRUE",
+    "1e5",
+    "Total",
+]
 names = st.sampled_from(AWKWARD) | st.text(
     st.characters(exclude_categories=["C", "Z"]), min_size=1, max_size=6
 )

@@ -61,6 +61,7 @@ def test_the_same_table_saved_another_way_gives_the_same_bank(saved):
         ("booklet,item\n1,d1\n1,p1\n2,p2", "items", ["d1", "p1"], ["p2"], True),
         ("BOOKID,p1,p2,d1\n1,1,0,1\n2,0,1,0", "items", ["p1", "d1"], ["p2"], False),
         (",booklet,p1,p2,d1\n7,1,1,0,1\n8,2,0,1,0", "items", ["p1", "d1"], ["p2"], False),
+        ("d1,p1,Notes,booklet\n1,1,new,1\n0,1,,2", "items", ["d1", "p1"], ["p1"], False),
         ("form,p1,p2,d1\n1,2,,1\n2,,1,", "items", ["d1", "p1"], ["p2"], True),
         ("item,1,2\np1,x,\np2,,x\nd1,x,", "items", ["p1", "d1"], ["p2"], False),
         ("booklet,A,B\n1,2,1\n2,1,0", "blocks", ["B", "A"], ["A"], True),
@@ -93,6 +94,8 @@ def test_numbered_blocks_under_numbered_headings_need_the_design_said():
         ("scales", "scale,D\nprose,1.7", "'document' is none of 'prose'"),
         ("scales", "scale,slope\nprose,50", "needs D"),
         ("scales", 'scale,D,intercept\nprose,1,"1,200"', "thousands or decimals"),
+        ("items", ITEMS.replace("p1,prose", "p1,prose."), "looks like a slip for 'prose'"),
+        ("items", ITEMS + "Total,,,2.15,0.1,,,", "Row 5 .* looks like a summary"),
         ("persons", "id\n1", "no table 'persons'"),
     ],
 )

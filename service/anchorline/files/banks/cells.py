@@ -10,6 +10,7 @@ from anchorline.errors import quoted
 from anchorline.files.source import BLANK_WORDS
 
 MISSING = frozenset({*BLANK_WORDS, "-"})
+SUMMARIES = frozenset({"total", "totals", "sum", "mean", "average", "sd"})
 
 _SURVIVES = re.compile(r"\w(.*\S)?")
 _EXCEL_ESCAPE = re.compile(r"_x[0-9A-Fa-f]{4}_")
@@ -22,7 +23,7 @@ def write_text(text: str | None) -> str | None:
     if text is None:
         return None
     plain = _SURVIVES.fullmatch(text) and text.isprintable() and not _EXCEL_ESCAPE.search(text)
-    if plain and text.casefold() not in MISSING:
+    if plain and text.casefold() not in MISSING | SUMMARIES:
         return text
     return _to_json(text)
 

@@ -23,6 +23,8 @@ _FIELD_OF = {
     for name in ("booklet", "block", "item", "position", "ordered")
     for heading in (name, f"{name}s", f"{name}_id")
 } | {"bookid": "booklet", "form": "booklet", "cluster": "block", "order": "position"}
+_BOOKLET_ID = re.compile(r"(booklet|book|form)_?(id|no|number)?|booklet_[a-z]+")
+_REMARKS = re.compile(r"(remark|note|comment|label|title|description)s?")
 
 
 @dataclass
@@ -80,9 +82,6 @@ class BookletReader:
         self._faults = Faults()
 
     def read(self, sheet: Sheet, design: str | None) -> list[Booklet]:
-        if len(sheet.headings) > 2 and not sheet.headings[0] and _is_booklet(sheet.headings[1]):
-            rows = [(number, cells[1:]) for number, cells in sheet.rows]  # R's row names.
-            sheet = Sheet(sheet.name, sheet.headings[1:], rows)
         names = [field_name(heading) for heading in sheet.headings]
         fields = [_FIELD_OF.get(name) for name in names]
         listed = {"blocks", "items"} & set(names)
@@ -91,7 +90,7 @@ class BookletReader:
                 with self._faults.at(row):
                     self._add_long(row, split=bool(listed))
         else:
-            self._read_wide(sheet, design)
+            self._read_wide(self._tidied(sheet), design)
         self._faults.check()
         if not self._runs:
             raise Invalid("invalid_bank", "The booklet table holds no booklets.")
@@ -128,6 +127,19 @@ class BookletReader:
         hits = {kind: sum(bool(k.find(name)) for name in names) for kind, k in self._known.items()}
         kind = max(hits, key=lambda kind: hits[kind])
         return kind if 2 * hits[kind] > len(names) else None
+
+    def _tidied(self, sheet: Sheet) -> Sheet:
+        """A wide table with its booklet ids first, and without R's row names and remarks."""
+        names = [field_name(heading) for heading in sheet.headings]
+        ids = next((c for c, name in enumerate(names) if _BOOKLET_ID.fullmatch(name)), 0)
+        kept = [ids]
+        for c, heading in enumerate(sheet.headings):
+            if _REMARKS.fullmatch(names[c]) and not self._kind_of([heading]):
+                self._warnings.append(f"The booklet table's column {heading!r} was not used.")
+            elif c != ids and (c or heading):
+                kept.append(c)
+        rows = [(number, [cells[c] for c in kept]) for number, cells in sheet.rows]
+        return Sheet(sheet.name, [sheet.headings[c] for c in kept], rows)
 
     def _read_wide(self, sheet: Sheet, design: str | None) -> None:
         headings, rows = sheet.headings, sheet.rows
@@ -170,10 +182,6 @@ class BookletReader:
             run.add(_find(self._known[run.kind], read_text(name), run.kind), position)
         if not members:
             raise ValueError("the booklet is empty")
-
-
-def _is_booklet(heading: str) -> bool:
-    return field_name(heading).startswith(("book", "form"))
 
 
 def _at(heading: str, cell: str) -> int:

@@ -6,7 +6,7 @@ from typing import Any, cast, get_args
 
 from anchorline.bank.items import Item, Parameters
 from anchorline.errors import Fault, Invalid, quoted
-from anchorline.files.banks.cells import read_number, read_text, read_whole
+from anchorline.files.banks.cells import SUMMARIES, read_number, read_text, read_whole
 from anchorline.files.banks.keys import KeyReader
 from anchorline.files.banks.options import BankOptions, Form
 from anchorline.files.banks.parameters import (
@@ -137,6 +137,8 @@ class ItemReader:
 
     def _item(self, name: str, row: Row) -> Item:
         old = self._base.get(name)
+        if not old and row.cells["id"].casefold() in SUMMARIES:
+            raise ValueError(f'it looks like a summary. Remove it, or write the id as "{name}"')
         scale_name = row.get("scale", read_text) or (old.scale if old else None)
         scale = self._scales.of_item(scale_name, self._metric(row))
         fields: dict[str, Any] = old.model_dump() if old else {}

@@ -8,9 +8,9 @@ from typing import TypeVar
 
 from pydantic import ValidationError
 
-from anchorline.bank.items import plain
 from anchorline.errors import MAX_FAULTS, Fault, Invalid, quoted
 from anchorline.files.banks.cells import read_text
+from anchorline.files.source import fold
 from anchorline.files.tables import Table
 
 T = TypeVar("T")
@@ -131,13 +131,13 @@ class Spellings:
 
     def _add(self, name: str) -> str:
         self._exact.add(name)
-        self._alike.setdefault(plain(name), set()).add(name)
+        self._alike.setdefault(fold(name), set()).add(name)
         return name
 
     def find(self, name: str) -> str | None:
         if name in self._exact:
             return name
-        alike = self._alike.get(plain(name), set())
+        alike = self._alike.get(fold(name), set())
         return next(iter(alike)) if len(alike) == 1 else None
 
     def first(self, name: str) -> str:

@@ -41,6 +41,8 @@ class Scales:
         if name not in self.by_id:
             if self._closed:
                 raise ValueError(f"its scale {quoted([name])} is none of {quoted(self.by_id)}")
+            if alike := [other for other in self.by_id if field_name(other) == field_name(name)]:
+                raise ValueError(f"its scale {quoted([name])} looks like a slip for {alike[0]!r}")
             preset = self._options.preset
             D = self._options.scale_D or (None if preset else stated_D)
             self.by_id[name] = Scale.model_validate(given({"id": name, "preset": preset, "D": D}))

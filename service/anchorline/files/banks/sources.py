@@ -48,7 +48,9 @@ def json_document(files: Mapping[str, bytes], options: BankOptions) -> dict[str,
         detail = f"The option {quoted(sorted(told))} applies to tables, not to a JSON document."
         raise Invalid("invalid_option", detail)
     with parsing("JSON"):
-        return json.loads(read_text(data, options.encoding))
+        document = json.loads(read_text(data, options.encoding))
+    document.pop("version", None)  # The service adds it to the documents that it gives out.
+    return document
 
 
 def program_rows(data: bytes, options: BankOptions, warnings: list[str]) -> list[Row]:
