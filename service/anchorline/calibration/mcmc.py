@@ -29,12 +29,9 @@ def check(study: Study) -> None:
     rasch_family.check_models(study)
     if isinstance(options.priors, Priors) and (options.priors.a or options.priors.c):
         raise rasch_family.unused_option(options, "priors", "its items have no 'a' or 'c'")
-    answered = study.scored.codes.max(axis=0) >= 0
-    scales = {scale.id for scale in study.scales}
-    parameters = 2 * len(scales) * max(1, len(study.group_names)) + sum(
-        item.max_score
-        for item, seen in zip(study.bank.items, answered, strict=True)
-        if seen and item.scale in scales
+    populations = len(study.scales) * max(1, len(study.group_names))
+    parameters = 2 * populations + sum(
+        item.max_score for item in rasch_family.answered_items(study)
     )
     if options.chains * options.draws * parameters > MAX_VALUES:
         raise TooLarge(

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from anchorline.bank.items import Item
 from anchorline.calibration.design import ScaleStudy
 from anchorline.calibration.options import CalibrationOptions
 from anchorline.calibration.study import Study
@@ -13,10 +14,20 @@ from anchorline.irt.steps import Steps
 from anchorline.schema import Finding
 
 
+def answered_items(study: Study) -> list[Item]:
+    """The items that a fit may use, as far as can be seen at submission."""
+    scales, answered = {scale.id for scale in study.scales}, study.scored.codes.max(axis=0) >= 0
+    return [
+        item
+        for item, seen in zip(study.bank.items, answered, strict=True)
+        if seen and item.scale in scales
+        if item.use != "retired" and item.id not in study.options.exclude
+    ]
+
+
 def check_models(study: Study) -> None:
     """Refuse items that the fit would use and whose slopes differ, and other population shapes."""
-    options, scales = study.options, {scale.id for scale in study.scales}
-    answered = study.scored.codes.max(axis=0) >= 0
+    options = study.options
     faults = [
         Fault(
             "method_unsuited",
@@ -24,9 +35,8 @@ def check_models(study: Study) -> None:
             f"{item.id!r} is {item.model!r}. Use 'em', or leave it out with 'exclude' or 'scales'.",
             item=item.id,
         )
-        for item, seen in zip(study.bank.items, answered, strict=True)
-        if seen and item.scale in scales and item.model not in EQUAL_SLOPE_MODELS
-        if item.use != "retired" and item.id not in options.exclude
+        for item in answered_items(study)
+        if item.model not in EQUAL_SLOPE_MODELS
     ]
     if faults:
         raise Invalid.of(faults)
