@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from anchorline.evidence.residuals import residual_pairs
+from tests.support.calibrating import make_bank, make_responses, run
 from tests.support.evidence import block_bank, take_adaptively, take_booklets
 from tests.support.textbook import probabilities
 
@@ -93,3 +94,14 @@ def test_a_second_dimension_is_found_in_adaptive_data():
 def test_too_few_persons_leave_the_checks_undone():
     found = study("complete", 5, 6).evidence().scales["s"]
     assert (found.dependence, found.dimensionality) == (None, None)
+
+
+@pytest.mark.parametrize("design", ["short", "complete"])
+def test_a_duplicate_whose_slopes_run_away_blocks_publishing_and_is_named(design):
+    sample = study(design, 1500, 7)
+    sample.codes[:, 1] = sample.codes[:, 0]
+    bank = make_bank([{}] * len(sample.bank.items))
+    evidence = run(bank, make_responses(bank, sample.codes)).evidence
+    finding = findings(evidence)["local_dependence"]
+    assert (finding.items, finding.blocks_publishing) == (["i0", "i1"], True)
+    assert not any({"i0", "i1"} & {*p.items} for p in evidence.scales["s"].dependence.flagged[1:])

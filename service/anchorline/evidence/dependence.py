@@ -6,6 +6,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from anchorline.errors import quoted
+from anchorline.evidence.fitted import FittedScale
 from anchorline.evidence.residuals import ResidualPairs
 from anchorline.schema import Document, Finding
 
@@ -14,6 +15,9 @@ NOTABLE = 0.2
 STRONG = 0.3
 WIDESPREAD = 0.25  # The share of a scale's items.
 MAX_LISTED = 200
+RUNAWAY_SLOPE = 7.0  # In logits for one SD of ability.
+RUNAWAY_RATIO = 4.0  # Times the scale's median slope.
+RUNAWAY_PERSONS = 100
 
 
 class ItemPair(Document):
@@ -36,17 +40,21 @@ class Dependence(Document):
     """The items of all flagged pairs."""
     strong_share: float
     """The share of the items that are in a strongly dependent pair."""
+    runaway: list[str]
+    """Items so alike that the fit took them for the ability itself, which leaves Q3 blind."""
     histogram: list[int]
     """Pairs by adjusted Q3, in 80 equal bins from −1 to 1."""
 
 
-def local_dependence(pairs: ResidualPairs, names: Sequence[str]) -> Dependence | None:
+def local_dependence(
+    pairs: ResidualPairs, names: Sequence[str], scale: FittedScale
+) -> Dependence | None:
     """`names` are the ids of `pairs.items`. None if no pair shares enough persons."""
     tested = np.triu(pairs.persons > 0)
     if not (count := int(tested.sum())):
         return None
     critical = -ndtri(ALPHA / count)
-    found = np.argwhere(tested & (pairs.z > critical) & (pairs.adjusted > NOTABLE))
+    found = np.argwhere(tested & (pairs.z > critical) & (pairs.adjusted > NOTABLE) & (pairs.q3 > 0))
     strength = pairs.adjusted[tuple(found.T)]
     strongest = found[np.argsort(-strength, kind="stable")[:MAX_LISTED]]
     return Dependence(
@@ -66,11 +74,28 @@ def local_dependence(pairs: ResidualPairs, names: Sequence[str]) -> Dependence |
         ],
         items=[names[j] for j in np.unique(found)],
         strong_share=len(np.unique(found[strength > STRONG])) / len(names),
-        histogram=np.histogram(pairs.adjusted[tested].clip(-1, 1), 80, (-1, 1))[0].tolist(),
+        runaway=[names[j] for j in _runaway(pairs, scale)],
+        histogram=np.histogram(pairs.adjusted[tested], 80, (-1, 1))[0].tolist(),
     )
 
 
+def _runaway(pairs: ResidualPairs, scale: FittedScale) -> list[int]:
+    """Two or more estimated items whose slopes tower over the others'."""
+    sd = np.sqrt(scale.theta.var() + np.mean(scale.theta_se**2))
+    slopes = sd * np.abs([scale.models[j].slope for j in pairs.items.tolist()])
+    steep = slopes > max(RUNAWAY_SLOPE, RUNAWAY_RATIO * np.median(slopes))
+    found = np.flatnonzero(steep & (pairs.takers >= RUNAWAY_PERSONS) & ~scale.anchors[pairs.items])
+    return found.tolist() if len(found) > 1 else []
+
+
 def dependence_findings(scale: str, dependence: Dependence | None) -> list[Finding]:
+    if dependence and dependence.runaway:
+        message = (
+            f"The slopes of {quoted(dependence.runaway)} have run away, as happens when items are "
+            f"answered almost alike. Scale {scale!r} would measure little but these items. Exclude "
+            "all but one of them, or score them as one partial-credit item."
+        )
+        return [_finding(scale, message, dependence.runaway, blocks=True)]
     if dependence is None or not dependence.flagged:
         return []
     worst = dependence.flagged[0]
@@ -80,11 +105,10 @@ def dependence_findings(scale: str, dependence: Dependence | None) -> list[Findi
         f"{quoted(worst.items)} (adjusted Q3 {worst.adjusted:.2f}). That inflates slopes and "
         "reliability. Exclude one item of each pair, or score them as one partial-credit item."
     )
-    finding = Finding(
-        code="local_dependence",
-        message=message,
-        blocks_publishing=dependence.strong_share >= WIDESPREAD,
-        scale=scale,
-        items=dependence.items,
+    return [_finding(scale, message, dependence.items, dependence.strong_share >= WIDESPREAD)]
+
+
+def _finding(scale: str, message: str, items: list[str], blocks: bool) -> Finding:
+    return Finding(
+        code="local_dependence", message=message, blocks_publishing=blocks, scale=scale, items=items
     )
-    return [finding]

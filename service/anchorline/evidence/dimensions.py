@@ -60,7 +60,7 @@ def second_dimension(
         eigenvalue=largest,
         chance_limit=limit,
         correlation=max(0, (common - apart) / (common + apart)),
-        items=[names[j] for j in np.flatnonzero(smaller)],
+        items=[names[j] for j in np.flatnonzero(smaller).tolist()],
         share=smaller.mean(),
     )
 

@@ -112,7 +112,7 @@ def _scale_evidence(
     pairs = residual_pairs(fitted, weights[fitted.rows])
     names = [bank.items[j].id for j in fitted.columns[pairs.items]]
     return ScaleEvidence(
-        dependence=local_dependence(pairs, names),
+        dependence=local_dependence(pairs, names, fitted),
         dimensionality=second_dimension(pairs, names, fitted, weights[fitted.rows]),
         item_map=item_map(bank, scale),
         information=scale_information(bank, layout, scale),

@@ -54,7 +54,8 @@ def _place(scale: Scale, item: str, item_score: int, theta: float) -> Place:
 
 def locate(models: Sequence[ItemModel], probability: float) -> list[Floats]:
     """For each item and each k from 1, the θ at which P(score ≥ k) = `probability`, or NaN."""
-    items, found = ItemSet.of(models), {}
+    items = ItemSet.of(models)
+    found: dict[int, Floats] = {}
     for batch in items.batches:
         steps = batch.rows.shape[1] - 1
         parameters = items.parameters[batch.slots].repeat(steps, axis=0)

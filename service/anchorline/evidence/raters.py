@@ -83,7 +83,7 @@ def rater_agreement(bank: Bank, ratings: pl.DataFrame) -> RaterAgreement:
         overall=_agreement(by_item.sum(axis=0)),
         items={item.id: _agreement(table) for item, table in zip(items, by_item, strict=True)},
         raters={
-            name: _rater(table, *severity, ALPHA / len(raters))
+            name: _rater(table, ALPHA / len(raters), *severity)
             for name, table, severity in zip(raters, by_rater, severities.tolist(), strict=True)
         },
     )
@@ -122,7 +122,7 @@ def _agreement(table: Floats) -> Agreement:
     )
 
 
-def _rater(table: Floats, severity: float, se: float, p: float, alpha: float) -> Rater:
+def _rater(table: Floats, alpha: float, severity: float, se: float, p: float) -> Rater:
     flagged = p < alpha and abs(severity) > NOTABLE
     return Rater(
         **_agreement(table).model_dump(),

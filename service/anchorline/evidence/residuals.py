@@ -14,6 +14,7 @@ from anchorline.irt.tiles import Matrix, Tile, make_tiles
 MAX_ITEMS = 2500
 FEWEST_PERSONS = 20
 _NODES = 400
+_MOST_SHARED = 0.4  # Of an item's residual variance.
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,7 +53,7 @@ def residual_pairs(scale: FittedScale, weights: Floats) -> ResidualPairs:
     grid = np.linspace(scale.theta.min(), scale.theta.max() + 1e-6, _NODES)
     node = np.rint((scale.theta - grid[0]) / (grid[1] - grid[0])).astype(np.intp)
     typical_se = max(float(np.median(scale.theta_se)), 1e-4)
-    curves = _curves(ItemSet.of([scale.models[j] for j in items]), grid, typical_se)
+    curves = _curves(ItemSet.of([scale.models[j] for j in items.tolist()]), grid, typical_se)
     sums = np.zeros((6, len(items), len(items)), np.float32)
     for tile in make_tiles(codes, np.flatnonzero(weights > 0)):
         rows = tile.persons
@@ -100,6 +101,9 @@ def _correlate(items: Indices, sums: Singles) -> ResidualPairs:
     persons, linear, variance, excess, shared, noise = sums
     takers = persons.diagonal().astype(float)
     count = np.maximum(persons, 1e-6)
+    # A very sharp item cuts the posterior off, so v·g² overstates what the EAP takes from it.
+    trust = np.minimum(1, _MOST_SHARED * excess.diagonal() / np.maximum(shared.diagonal(), 1e-30))
+    shared *= np.outer(np.sqrt(trust), np.sqrt(trust))
     excess -= linear * linear.T / count
     variance -= linear**2 / count
     usable = (persons >= FEWEST_PERSONS - 0.01) & (np.minimum(variance, variance.T) > 1e-4)
@@ -114,7 +118,7 @@ def _correlate(items: Indices, sums: Singles) -> ResidualPairs:
     excess += shared + persons * shift * shift.T
     variance += persons * shift**2
     norm = np.sqrt(np.where(usable, variance * variance.T, 1), out=shift)
-    adjusted = np.divide(excess, norm, out=variance)
+    adjusted = np.clip(excess / norm, -1, 1, out=variance)
     # Products of residuals have heavy tails: one person who misses two easy items can make Q3
     # near 1. The larger of their observed variance and that of independent residuals allows for it.
     z = np.divide(excess, np.sqrt(np.maximum(noise, norm**2 / count)), out=noise)

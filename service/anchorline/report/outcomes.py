@@ -122,6 +122,8 @@ def _items(scale: ScaleResult) -> str:
 def _dependence(found: Dependence | None) -> str:
     if found is None:
         return "Too few persons share any pair of items."
+    if found.runaway:
+        return f"The slopes of {counted(len(found.runaway), 'item')} have run away."
     return f"{found.pairs_flagged:,} of {counted(found.pairs_tested, 'pair')} flagged."
 
 

@@ -1,16 +1,18 @@
 """The plots of a calibration's report."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
+from anchorline.bank.document import Bank
 from anchorline.bank.scales import Scale
-from anchorline.calibration.result import Curve, Population, ScaleResult
+from anchorline.calibration.result import Curve, Population, ScaleResult, Values
 from anchorline.evidence.dependence import NOTABLE, Dependence
 from anchorline.evidence.information import Information
 from anchorline.evidence.item_map import ItemMap
 from anchorline.evidence.position import PositionEffect
 from anchorline.evidence.raters import RaterAgreement
+from anchorline.irt.item_set import ItemSet
 from anchorline.report.svg import SERIES, Plot, span
 
 _STATUS_STYLES = {"estimated": "s0", "anchor": "s2", "released": "s1"}
@@ -36,14 +38,38 @@ def _status_legend(statuses: Iterable[str]) -> list[tuple[str, str]]:
     return [(status, style) for status, style in _STATUS_STYLES.items() if status in present]
 
 
-def item_curve(name: str, curve: Curve, scale: Scale) -> Plot:
-    scores = _reported(scale, curve.theta)
-    plot = Plot(name, span(scores), (-0.04, 1.04), size=(190, 118))
+def item_curves(bank: Bank, result: ScaleResult, scale: Scale) -> Iterator[Plot]:
+    """All on one axis, so that items can be compared by eye."""
+    fits = [(item, fit) for item in bank.items if (fit := result.items.get(item.id)) and fit.curve]
+    if not fits:
+        return
+    mean, sd = result.population.mean, result.population.sd
+    bands = [theta for _, fit in fits if fit.curve for theta in fit.curve.theta]
+    theta = np.linspace(*span([mean - 2.5 * sd, mean + 2.5 * sd, *bands]), 21)
+    models = ItemSet.of(
+        [
+            item.model_copy(update=fit.model_dump(include={*Values.model_fields})).item_model(
+                scale.D
+            )
+            for item, fit in fits
+        ]
+    )
+    shares = models.expected_scores(theta) / models.max_scores[:, None]
+    scores = _reported(scale, theta.tolist())
+    for (item, fit), modelled in zip(fits, shares.tolist(), strict=True):
+        title = item.id if fit.status == "estimated" else f"{item.id} · {fit.status}"
+        plot = Plot(title, (scores[0], scores[-1]), (-0.04, 1.04), size=(190, 118))
+        plot.line(scores, modelled, "faint")
+        if fit.curve:
+            _draw_bands(plot, fit.curve, scale)
+        yield plot
+
+
+def _draw_bands(plot: Plot, curve: Curve, scale: Scale) -> None:
+    scores, most = _reported(scale, curve.theta), max(curve.persons, default=0) or 1
     plot.line(scores, curve.expected)
-    most = max(curve.persons, default=0) or 1
     for score, observed, persons in zip(scores, curve.observed, curve.persons, strict=True):
-        plot.dot(score, observed, "s1", 1 + 2 * (persons / most) ** 0.5)
-    return plot
+        plot.dot(score, observed, "s1", 1 + 1.6 * (persons / most) ** 0.5)
 
 
 def anchor_drift(result: ScaleResult, scale: Scale, limit: float) -> Plot | None:

@@ -18,7 +18,7 @@ def percent(share: float | None) -> str:
 
 
 def p_value(p: float | None) -> str:
-    return "< 0.001" if p is not None and p < 0.001 else number(p, 3)
+    return "<0.001" if p is not None and p < 0.001 else number(p, 3)
 
 
 def counted(count: int, noun: str) -> str:
