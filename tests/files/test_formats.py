@@ -43,6 +43,7 @@ def test_every_format_gives_the_same_responses(name):
         "person,q1,q2\na,1,B,,\nb,0\n",
         '"person" "q1" "q2"\n"1" "a" 1 "B"\n"2" "b" 0 NA\n',
         ",q1,q2\na,1,B\nb,0,\n",
+        "person,q1,q2\na,TRUE,B\nb,FALSE,\n",
         "id,item,resp,rt\na,q1,1,3.2\nb,Q1,0,4\na,q2,B,9\n,,,\n",
         json.dumps({"person": ["a", "b"], "q1": [1, 0], "q2": ["B", None]}),
         '{"persons": [{"id": "a", "responses": {"q1": 1, "q2": "B"}}, {"id": "b", "q1": 0}]}',

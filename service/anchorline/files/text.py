@@ -52,10 +52,11 @@ def to_utf8(data: bytes, encoding: str | None = None) -> tuple[bytes, list[str]]
         import charset_normalizer
 
         guess = charset_normalizer.from_bytes(unusual[:_PIECE]).best()
+        hint = f" (perhaps {guess.encoding})" if guess else ""
         raise refusal(
             "unknown_encoding",
             "The file is neither UTF-8 nor Western European text. Save it as UTF-8, or name its "
-            f"encoding with the option 'encoding' (perhaps {guess.encoding if guess else 'cp1250'}).",
+            f"encoding with the option 'encoding'{hint}.",
         )
     words = re.findall(rb"[A-Za-z]{0,20}[\x80-\xff][A-Za-z\x80-\xff]{0,20}", unusual[:5000])[:3]
     warning = (

@@ -210,9 +210,16 @@ class _Body:
             return ends, ends
         starts = np.concatenate(([0], ends[:-1] + 1))
         separators = raw[: ends[-1] + 1] == ord(self.separator)
-        widths = np.add.reduceat(separators.view(np.uint8), starts, dtype=np.int32) + 1
+        # Counting modulo 256 is several times quicker, and shows whether every row is full.
+        counts = np.add.reduceat(separators.view(np.uint8), starts, dtype=np.uint8)
+        if (counts == (self.width - 1) % 256).all() and np.count_nonzero(separators) == len(
+            ends
+        ) * (self.width - 1):
+            widths = np.full(len(ends), self.width)
+        else:
+            widths = np.add.reduceat(separators, starts, dtype=np.int32).astype(np.intp) + 1
         widths[ends - starts == (raw[ends - 1] == _RETURN)] = 0
-        return ends, widths.astype(np.intp)
+        return ends, widths
 
     def _parse(self, chunk: bytes, width: int, vocabulary: Vocabulary) -> pl.DataFrame:
         def read(known: Vocabulary) -> pl.DataFrame:

@@ -26,7 +26,7 @@ def open_parquet(data: bytes) -> Source:
             raise refusal("nested_column", detail, column=name)
 
     def batches(_: object) -> Iterator[pl.DataFrame]:
-        step, size = max(1, 2 * limits.BATCH_CELLS // max(1, len(schema))), 0
+        step, size = max(1, limits.BATCH_CELLS // max(1, len(schema))), 0
         for start in range(0, footer.num_rows, step):
             with parsing("Parquet"):
                 batch = as_batch(pl.scan_parquet(data).slice(start, step).collect(), start + 1)

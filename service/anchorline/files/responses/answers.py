@@ -89,6 +89,8 @@ class Interpreter:
         """One spelling for `b` and `B`, or `1.0` and `1`: the key's own, where it has one."""
         simple = plain(text)
         if self.holds_scores(item):
+            if item.max_score == 1 and simple in ("true", "false"):
+                return "1" if simple == "true" else "0"
             whole = len(simple) < 9 and simple.removeprefix("-").isdecimal()
             return str(int(simple) - self.options.offset) if whole else text
         alike = [answer for answer in item.key or () if plain(answer) == simple]
@@ -130,10 +132,8 @@ class Interpreter:
             return MISSING_KINDS[kind] if stands else None
         if cells.missing and marked:
             label = cells.missing.labels.get(plain(text))
-            detail = (
-                f"The file marks {quoted([text])} as missing{f' ({quoted([label])})' if label else ''}"
-                f". Say which kind of missing it is, {_DECLARE}."
-            )
+            named = quoted([text]) + (f" ({quoted([label])})" if label else "")
+            detail = f"The file marks {named} as missing. Say which kind it is, {_DECLARE}."
             raise refusal("undeclared_missing_code", detail)
         if text.casefold() not in BLANK_WORDS:
             return None

@@ -22,7 +22,7 @@ from anchorline.responses.raw import Responses
 from anchorline.responses.scored import score_responses
 
 _ADVICE = {
-    "booklet_required": " Name the booklet column with the option 'booklet', or give adaptive=true.",
+    "booklet_required": " Fill in its booklet, or give adaptive=true.",
     "item_not_in_booklet": " If it marks an item not given, declare it with 'not_administered'.",
 }
 _ANSWER_FAULTS = ("unknown_answer", "invalid_score")

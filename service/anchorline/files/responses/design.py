@@ -37,7 +37,7 @@ def looks_like_design(codes: Codes, booklet: BookletLayout, rule: BlankRule) -> 
 
 
 def _share_apart(given: Flags) -> float:
-    """The share of items that never meet some other item, though chance would bring them together."""
+    """The share of items that never meet some other item, though by chance they often would."""
     counts = given.sum(axis=0)
     together = given.T.astype(np.float32) @ given.astype(np.float32)
     expected = np.outer(counts, counts) / len(given)

@@ -1,5 +1,7 @@
 """Files with one row a response."""
 
+from collections.abc import Iterator
+
 import numpy as np
 import polars as pl
 
@@ -9,81 +11,134 @@ from anchorline.files import limits
 from anchorline.files.responses.cells import EMPTY, MAX_TEXTS, Cells, ItemCells, too_many_answers
 from anchorline.files.responses.columns import Columns, ItemNames
 from anchorline.files.source import ROW, Source, refusal, tidy
+from anchorline.irt.arrays import chunks
+
+_PASSES = 8
 
 
 def collect_long(source: Source, columns: Columns, bank: Bank) -> Cells:
     assert columns.long is not None
-    names = ItemNames(bank)
-    rows, people, varying = _read(source, columns)
-    limits.check(rows["item"].n_unique(), limits.MAX_COLUMNS, "items", "Is the item column right?")
-    given = {name: names.find(name) for name in rows["item"].unique().cast(pl.String).sort()}
-    known = {name: item for name, item in given.items() if item}
-    if not known:
-        detail = (
-            f"No row names an item of the bank. The file has {quoted(given, 6)}, and the bank has "
-            f"{quoted((item.id for item in bank.items), 6)}."
-        )
-        raise refusal("no_item_columns", detail)
-    limits.check(people.height * len(known), limits.MAX_CELLS, "persons × items")
-    numbers = people[str(columns.person)].to_physical().to_numpy()
-    index = np.zeros(numbers.max() + 1, np.uint32)
-    index[numbers] = np.arange(people.height)
-    rows = rows.with_columns(person=index[rows["person"].to_physical().to_numpy()])
-    parts: dict[str, pl.DataFrame] = {}
-    for (name,), part in rows.partition_by("item", as_dict=True, include_key=False).items():
-        if item := known.get(name):
-            parts[item] = pl.concat([parts[item], part]).sort(ROW) if item in parts else part
-    people = people.cast({str(columns.person): pl.String})
-    heading = source.header[columns.long[1]]
-    _refuse_repeats(parts, people[str(columns.person)])
-    items = []
-    for item in (item.id for item in bank.items if item.id in parts):
-        answers = parts[item]["response"].cast(pl.String)
+    people = _People(columns)
+    rows = _read(source, columns, people)
+    spellings, unknown = _item_spellings(rows["item"], bank)
+    limits.check(people.table.height * len(spellings), limits.MAX_CELLS, "persons × items")
+    persons = people.table[people.person]
+    numbers = persons.to_physical().to_numpy()
+    index = np.zeros(numbers.max() + 1, np.intp)
+    index[numbers] = np.arange(len(persons))
+    heading, missing = source.header[columns.long[1]], source.missing.get(columns.long[1])
+    items, repeats = [], list[Fault]()
+    for item, part in _by_item(rows, spellings):
+        answers = part["response"].cast(pl.String)
         texts = answers.drop_nulls().unique().sort()
         if len(texts) > MAX_TEXTS:
             raise too_many_answers(item, heading, texts)
-        codes = np.full(people.height, EMPTY, np.uint8)
+        codes = np.full(len(persons), EMPTY, np.uint8)
         coded = answers.cast(pl.Enum(texts)).to_physical().fill_null(EMPTY)
-        codes[parts[item]["person"].to_numpy()] = coded.to_numpy()
-        items.append(
-            ItemCells(item, heading, texts.to_list(), codes, source.missing.get(columns.long[1]))
-        )
+        codes[index[part["person"].to_physical().to_numpy()]] = coded.to_numpy()
+        items.append(ItemCells(item, heading, texts.to_list(), codes, missing))
+        if len(repeats) < MAX_FAULTS:
+            repeats += _repeats(item, part)
+    if repeats:
+        raise Invalid.of(sorted(repeats, key=lambda fault: fault.row or 0))
 
     def row_of(person: int, item: str) -> int:
-        return parts[item][ROW][int(np.argmax(parts[item]["person"].to_numpy() == person))]
+        own = rows.filter(pl.col("person").to_physical() == numbers[person])
+        return own.filter(pl.col("item").is_in(spellings[item]))[ROW][0]
 
-    warnings = [f"{quoted(varying)} vary within a person, and are not kept."] if varying else []
-    return Cells(people, items, row_of, [name for name in given if name not in known], warnings)
+    varying = quoted(people.varying)
+    warnings = [f"Columns that vary within a person are not kept: {varying}."] if varying else []
+    return Cells(people.table.cast({people.person: pl.String}), items, row_of, unknown, warnings)
 
 
-def _read(source: Source, columns: Columns) -> tuple[pl.DataFrame, pl.DataFrame, list[str]]:
-    """The responses, the persons in order of appearance, and the headings of what varies in one."""
+class _People:
+    """The persons in order of appearance, with the columns that are constant within each."""
+
+    def __init__(self, columns: Columns) -> None:
+        self.person, self.booklet, self.others = (
+            str(columns.person),
+            str(columns.booklet),
+            columns.others,
+        )
+        self.traits = [str(c) for c in (columns.booklet, *columns.others) if c is not None]
+        self.varying: list[str] = []
+        self.table = pl.DataFrame()
+        self.waiting: list[pl.DataFrame] = []
+
+    def add(self, batch: pl.DataFrame) -> None:
+        self.waiting.append(batch.select(self.person, ROW, *self.traits))
+        # Merging after every batch would take time in proportion to batches × persons.
+        if sum(map(len, self.waiting)) >= self.table.height:
+            self.merge()
+
+    def merge(self) -> None:
+        seen = pl.concat([self.table, *self.waiting], how="diagonal")
+        table = seen.group_by(self.person, maintain_order=True).agg(
+            pl.col(ROW).first(),
+            *(pl.col(c).min() for c in self.traits),
+            *(pl.col(c).max().alias(f"last {c}") for c in self.traits),
+        )
+        varying = [c for c in self.traits if (table[c] != table[f"last {c}"]).any()]
+        if self.booklet in varying:
+            raise _two_booklets(seen, self.person, self.booklet)
+        self.varying += [self.others[int(c)] or f"column {int(c) + 1}" for c in varying]
+        self.traits = [c for c in self.traits if c not in varying]
+        self.table, self.waiting = table.select(self.person, ROW, *self.traits), []
+        limits.check(table.height, limits.MAX_PERSONS, "persons")
+        limits.check(table.height * len(self.traits), limits.MAX_KEPT_CELLS, "cells about persons")
+
+
+def _read(source: Source, columns: Columns, people: _People) -> pl.DataFrame:
+    """ROW, `person`, `item` and `response`, at four bytes each."""
     assert columns.long is not None
     person, item, response = map(str, (columns.person, *columns.long))
-    traits = [str(c) for c in (columns.booklet, *columns.others) if c is not None]
-    coded = {c: pl.Categorical(pl.Categories.random()) for c in (person, item, response)}
-    parts, people, varying, count = [], None, [], 0
+    coding = [
+        pl.col(c).cast(pl.Categorical(pl.Categories.random())) for c in (person, item, response)
+    ]
+    parts, count = [], 0
     for raw in source.batches({}):
         batch = _identified(raw.with_columns(tidy(pl.exclude(ROW))), source, person, item)
-        batch = batch.cast(coded)  # type: ignore[arg-type]
+        batch = batch.with_columns(coding)
         count += batch.height
         limits.check(count, limits.MAX_ROWS, "rows", "Send it with one row a person.")
         parts.append(
             batch.select(pl.col(ROW).cast(pl.UInt32), person=person, item=item, response=response)
         )
-        seen = batch.select(person, ROW, *traits)
-        if people is not None:
-            seen = pl.concat([people.select(seen.columns), seen])
-        people, differing = _persons(seen, person, traits)
-        if str(columns.booklet) in differing:
-            raise _two_booklets(seen, person, str(columns.booklet))
-        varying += [columns.others[int(c)] for c in differing]
-        traits = [c for c in traits if c not in differing]
-        limits.check(people.height, limits.MAX_PERSONS, "persons")
-        limits.check(people.height * len(traits), limits.MAX_KEPT_CELLS, "cells about persons")
-    if people is None or not count:
+        people.add(batch)
+    if not count:
         raise refusal("no_persons", "The file has headings but no responses.")
-    return pl.concat(parts), people, varying
+    people.merge()
+    return pl.concat(parts, rechunk=False)
+
+
+def _item_spellings(named: pl.Series, bank: Bank) -> tuple[dict[str, list[str]], list[str]]:
+    """How the file spells each item of the bank that it has, and the names that are no item."""
+    distinct = named.unique()
+    limits.check(len(distinct), limits.MAX_COLUMNS, "items", "Is the item column right?")
+    names = ItemNames(bank)
+    found: dict[str | None, list[str]] = {}
+    for name in distinct.cast(pl.String).sort():
+        found.setdefault(names.find(name), []).append(name)
+    spellings = {item.id: found[item.id] for item in bank.items if item.id in found}
+    if not spellings:
+        detail = (
+            f"No row names an item of the bank. The file has {quoted(found[None], 6)}, and the "
+            f"bank has {quoted((item.id for item in bank.items), 6)}."
+        )
+        raise refusal("no_item_columns", detail)
+    return spellings, found.get(None, [])
+
+
+def _by_item(
+    rows: pl.DataFrame, spellings: dict[str, list[str]]
+) -> Iterator[tuple[str, pl.DataFrame]]:
+    """The rows of each item, taken out in a few passes so that they are never all held twice."""
+    items = list(spellings)
+    for some in chunks(len(items), 1, len(items) // _PASSES + 1):
+        names = [name for item in items[some] for name in spellings[item]]
+        parts = rows.filter(pl.col("item").is_in(names)).partition_by("item", as_dict=True)
+        for item in items[some]:
+            yield item, pl.concat(parts[name,] for name in spellings[item])
 
 
 def _identified(batch: pl.DataFrame, source: Source, person: str, item: str) -> pl.DataFrame:
@@ -99,17 +154,6 @@ def _identified(batch: pl.DataFrame, source: Source, person: str, item: str) -> 
     if faults:
         raise Invalid.of(faults)
     return batch
-
-
-def _persons(rows: pl.DataFrame, person: str, traits: list[str]) -> tuple[pl.DataFrame, list[str]]:
-    """One row a person, without the columns that vary within a person, and their names."""
-    people = rows.group_by(person, maintain_order=True).agg(
-        pl.col(ROW).first(),
-        *(pl.col(c).min() for c in traits),
-        *((pl.col(c).min() != pl.col(c).max()).alias(f"{c} varies") for c in traits),
-    )
-    varying = [c for c in traits if people[f"{c} varies"].any()]
-    return people.select(person, ROW, *(c for c in traits if c not in varying)), varying
 
 
 def _two_booklets(rows: pl.DataFrame, person: str, booklet: str) -> Invalid:
@@ -130,21 +174,13 @@ def _two_booklets(rows: pl.DataFrame, person: str, booklet: str) -> Invalid:
     )
 
 
-def _refuse_repeats(parts: dict[str, pl.DataFrame], persons: pl.Series) -> None:
-    faults: list[Fault] = []
-    for item, part in parts.items():
-        if len(faults) >= MAX_FAULTS or part["person"].n_unique() == part.height:
-            continue
-        rows = part.select(ROW, "person", first=pl.col(ROW).first().over("person"))
-        for row, person, first in (
-            rows.filter(pl.col(ROW) != pl.col("first")).head(MAX_FAULTS).rows()
-        ):
-            detail = (
-                f"Rows {first} and {row} both hold the response of person "
-                f"{quoted([persons[person]])} to item {item!r}. Keep one wave, attempt or rater."
-            )
-            faults.append(
-                Fault("repeated_response", detail, row, None, item, None, persons[person])
-            )
-    if faults:
-        raise Invalid.of(sorted(faults, key=lambda fault: fault.row or 0))
+def _repeats(item: str, part: pl.DataFrame) -> Iterator[Fault]:
+    if part["person"].to_physical().n_unique() == part.height:
+        return
+    rows = part.select(ROW, "person", first=pl.col(ROW).min().over("person"))
+    for row, person, first in rows.filter(pl.col(ROW) != pl.col("first")).head(MAX_FAULTS).rows():
+        detail = (
+            f"Rows {first} and {row} both hold the response of person {quoted([person])} to "
+            f"item {item!r}. Keep one wave, attempt or rater."
+        )
+        yield Fault("repeated_response", detail, row, item=item, person=person)

@@ -100,7 +100,8 @@ class _Reading:
         responses = self._responses(self._answers())
         sizes = checks.booklet_sizes(self.layout, responses)
         given = {j for b in sizes for j in self.layout.booklets[b].items.tolist()}
-        expected = [i for j, i in enumerate(self.bank.items) if j in given or i.id in self.matched]
+        also = self.matched if self.purpose == "dataset" else ()
+        expected = [i for j, i in enumerate(self.bank.items) if j in given or i.id in also]
         unused = self._unused(responses)
         self.faults[:0] = self._file_faults(responses, expected, unused)
         total = checks.tally(self.bank, self.layout, responses, self.cells)
@@ -227,7 +228,7 @@ class _Reading:
             yield f"Rows are left out, since the bank lacks {quoted(self.cells.unknown_items)}."
         if summary.unanswered_items:
             effect = ", so they count as not administered" if self.purpose == "dataset" else ""
-            yield f"The file has no answers to the items {quoted(summary.unanswered_items)}{effect}."
+            yield f"Nobody answered the items {quoted(summary.unanswered_items)}{effect}."
         if summary.blank_persons:
             yield f"Persons without any answer: {summary.blank_persons:,}. They get no score."
         if total.unordered:
