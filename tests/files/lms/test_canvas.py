@@ -47,3 +47,9 @@ def test_an_anonymous_survey_has_no_persons():
     survey = "section,section_id,submitted,11: Pick,1.0\nMain,1,2021-03-02 10:00:00 UTC,a,1.0"
     with pytest.raises(Invalid, match="No column identifies the persons"):
         exported(survey, BANK, format="canvas")
+
+
+@pytest.mark.parametrize("damage", [("13: Match", "Match"), ("Match,3.0", "Match,three")])
+def test_a_damaged_heading_never_loses_a_question(damage):
+    with pytest.raises(Invalid, match="not one of a pair"):
+        exported(CANVAS.replace(*damage), BANK, format="canvas", attempt="last")

@@ -31,6 +31,7 @@ def read_canvas(data: bytes, options: ReadOptions) -> Quiz:
     report = read_report(data, options, _question_columns, _EXPECTED)
     columns = _question_columns(report.headings)
     check_size(len(report.lines), len(columns))
+    _refuse_stray_points(report.headings, columns)
     leading = columns[0]
     submitted = report.first_where(range(leading), _DATE.search)
     # An anonymous survey has only its sections before the date, and no name and id.
@@ -65,6 +66,18 @@ def _question_columns(headings: Sequence[str]) -> list[int]:
         for c, heading in enumerate(headings[:-1])
         if _QUESTION.fullmatch(heading) and read_mark(headings[c + 1] or "0") is not None
     ]
+
+
+def _refuse_stray_points(headings: Sequence[str], columns: Sequence[int]) -> None:
+    """Half a pair of headings would otherwise lose its question without a word."""
+    paired = {*columns, *(c + 1 for c in columns)}
+    for c, heading in enumerate(headings):
+        if c not in paired and (_QUESTION.fullmatch(heading) or read_mark(heading) is not None):
+            detail = (
+                f"Column {c + 1}, {quoted([heading])}, is not one of a pair of columns headed by "
+                "a question's id and text, and by its points."
+            )
+            raise Invalid.of([Fault("invalid_heading", detail, column=heading[:200])])
 
 
 def _question(headings: Sequence[str], column: int) -> Question:

@@ -84,7 +84,7 @@ def read_export(data: bytes, bank: Bank, options: ReadOptions) -> Export:
         raise Invalid.of(faults)
     if ungraded:
         warnings.append(f"Answers without a final mark were left out: {about(ungraded)}.")
-    taken = Spellings(["person", "booklet", *(item.id for item in bank.items)])
+    taken = Spellings(["person", *(item.id for item in bank.items)])
     columns = {
         name: [attempt.columns[name] or None for attempt in attempts]
         for name in attempts[0].columns

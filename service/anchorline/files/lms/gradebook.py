@@ -20,8 +20,7 @@ _CANVAS_IGNORES = re.compile(r"(Current|Final) (Score|Points|Grade)|Override (Sc
 _POINTS_ROW = "Points Possible"
 
 
-class GradebookOptions(Document):
-    format: Literal["moodle", "canvas"]
+class GradeOptions(Document):
     scale: Name | None = None
     """May be left out when the bank has one scale."""
     title: Name | None = None
@@ -32,6 +31,10 @@ class GradebookOptions(Document):
     """The dataset's column by which the LMS knows a person; by default the person's id."""
 
 
+class GradebookOptions(GradeOptions):
+    format: Literal["moodle", "canvas"]
+
+
 @dataclass(frozen=True)
 class Gradebook:
     csv: bytes
@@ -39,7 +42,7 @@ class Gradebook:
     """Persons who have no row, so that the import leaves their grades as they are."""
 
 
-def graded_scale(bank: Bank, options: GradebookOptions) -> Scale:
+def graded_scale(bank: Bank, options: GradeOptions) -> Scale:
     scales = [scale for scale in bank.scales if options.scale in (None, scale.id)]
     if len(scales) != 1:
         names = quoted(scale.id for scale in bank.scales)
@@ -63,25 +66,20 @@ def write_gradebook(
     known = {name: columns.get_column(name, default=nobody) for name in ("name", "email", "lms_id")}
     key = columns.get_column(options.match) if options.match else persons
     people = pl.DataFrame({"key": key} | known, schema=dict.fromkeys(["key", *known], pl.String))
-    # A blank grade would clear the one that is there, so a person without a score has no row.
-    # Nor has one who stopped early under the survey rule, whose score can be far too high.
-    graded = people.with_columns(scores["score"]).filter(
-        pl.col("score").is_not_null() & (scores["status"] != "incomplete")
-    )
+    usual = USUAL_POINTS if options.format == "moodle" else None
+    grades, points = grades_of(scores, scale, options, usual)
+    # A blank grade would clear the one that is there, so a person without a grade has no row.
+    graded = people.with_columns(grade=grades).drop_nulls("grade")
     _check_persons(graded)
-    grades, points = _grades(graded["score"], scale, options)
     title = options.title or f"{bank.id} {scale.id}"
     if options.format == "moodle":
-        frame = _moodle(graded, grades, title, options.match)
+        frame = _moodle(graded, title, options.match)
     else:
-        frame = _canvas(graded, grades, title, options.match, points)
+        frame = _canvas(graded, title, options.match, points)
     return Gradebook(to_csv(frame), len(persons) - len(graded))
 
 
 def _check_persons(graded: pl.DataFrame) -> None:
-    if graded.is_empty():
-        detail = "Nobody in the dataset has a score on this scale. Is its calibration published?"
-        raise Invalid("no_scores", detail)
     if graded["key"].has_nulls():
         raise Invalid("missing_person", "The column to match on is empty for some persons.")
     # Under attempt=all, the attempts of one person are `id#1`, `id#2` and so on.
@@ -95,15 +93,21 @@ def _check_persons(graded: pl.DataFrame) -> None:
         raise Invalid("repeated_person", detail)
 
 
-def _grades(scores: pl.Series, scale: Scale, options: GradebookOptions) -> tuple[pl.Series, float]:
-    """The grades, cut to two decimals so that none is rounded up to a pass, and their maximum."""
+def grades_of(
+    sheet: pl.DataFrame, scale: Scale, options: GradeOptions, default_points: float | None = None
+) -> tuple[pl.Series, float]:
+    """Each person's grade, cut to two decimals so that none is rounded up, and their maximum.
+
+    One who stopped early under the survey rule, and may score far too high, has no grade.
+    """
+    scores = sheet.select(pl.when(pl.col("status") != "incomplete").then("score")).to_series()
+    if not scores.count():
+        detail = "Nobody in the dataset has a score on this scale. Is its calibration published?"
+        raise Invalid("no_scores", detail)
+    points = options.points or default_points or (scale.range[1] if scale.range else USUAL_POINTS)
     if options.points and scale.range:
         low, high = scale.range
-        scores, points = (scores - low) / (high - low) * options.points, options.points
-    elif options.points or options.format == "moodle" or not scale.range:
-        points = options.points or USUAL_POINTS
-    else:
-        points = scale.range[1]
+        scores = (scores - low) / (high - low) * points
     # By its range where it has one, so that the unit never depends on who took the test.
     lowest, highest = scale.range if scale.range and not options.points else (0, 0)
     outside = lowest < 0 or highest > points or not scores.round(9).is_between(0, points).all()
@@ -117,19 +121,17 @@ def _grades(scores: pl.Series, scale: Scale, options: GradebookOptions) -> tuple
     return ((scores * 100 + 1e-9).floor() / 100).round(2), points
 
 
-def _moodle(graded: pl.DataFrame, grades: pl.Series, title: str, match: str | None) -> pl.DataFrame:
+def _moodle(graded: pl.DataFrame, title: str, match: str | None) -> pl.DataFrame:
     by_email = not match and graded["key"].str.contains("@").all()
     heading = "Email address" if by_email else match or "Person"
     _check_title(title, title in (heading, "Full name"))
     # Moodle may compare addresses by case, so they go back as it wrote them.
     key = graded["email"].fill_null(graded["key"]) if by_email else graded["key"]
     names = {} if heading == "Full name" else {"Full name": graded["name"]}
-    return pl.DataFrame({heading: key} | names | {title: grades})
+    return pl.DataFrame({heading: key} | names | {title: graded["grade"]})
 
 
-def _canvas(
-    graded: pl.DataFrame, grades: pl.Series, title: str, match: str | None, points: float
-) -> pl.DataFrame:
+def _canvas(graded: pl.DataFrame, title: str, match: str | None, points: float) -> pl.DataFrame:
     _check_title(title, title in _CANVAS_COLUMNS or bool(_CANVAS_IGNORES.search(title)))
     # Only an id that Canvas gave goes under ID: another number would be some other student's.
     own = pl.col("lms_id").is_not_null() & (match is None)
@@ -140,7 +142,7 @@ def _canvas(
         pl.when(~own & ~login).then("key").alias("sis"),
         pl.when(~own & login).then("key").alias("login"),
         pl.lit(None, pl.String),
-        grades,
+        "grade",
     )
     first = pl.DataFrame(
         [(_POINTS_ROW, None, None, None, None, points)], students.schema, orient="row"

@@ -59,6 +59,11 @@ def read_moodle(data: bytes, options: ReadOptions) -> Quiz:
     warnings = list(report.warnings)
     if unfinished := [cells[who] for _, cells in report.lines if cells[total] in ("", "-")]:
         warnings.append(f"Unfinished attempts were left out: {about(unfinished)}.")
+    later = range(columns[0], len(report.headings))
+    if unread := [report.headings[c] for c in later if c not in columns and report.headings[c]]:
+        warnings.append(
+            f"Columns that are not headed as questions were left out: {quoted(unread)}."
+        )
     questions = [_question(report.headings[c]) for c in columns]
     return Quiz(questions, attempts, read_times, warnings)
 

@@ -10,7 +10,7 @@ from anchorline.errors import TooLarge, quoted
 
 MAX_MARKS = 10_000_000
 
-NUMBER = r"-?[0-9]{1,12}(?:[.,][0-9]{1,20})?"
+NUMBER = r"-?[0-9]{1,12}(?:[.,][0-9]{1,20})?(?:[eE][-+]?[0-9]{1,2})?"
 
 
 class NoMark(Enum):
