@@ -96,12 +96,14 @@ def test_too_few_persons_leave_the_checks_undone():
     assert (found.dependence, found.dimensionality) == (None, None)
 
 
-@pytest.mark.parametrize("design", ["short", "complete"])
-def test_a_duplicate_whose_slopes_run_away_blocks_publishing_and_is_named(design):
+@pytest.mark.parametrize(("design", "runs_away"), [("short", True), ("complete", False)])
+def test_a_duplicate_is_named_and_blocks_if_its_slopes_run_away(design, runs_away):
     sample = study(design, 1500, 7)
     sample.codes[:, 1] = sample.codes[:, 0]
     bank = make_bank([{}] * len(sample.bank.items))
-    evidence = run(bank, make_responses(bank, sample.codes)).evidence
+    result = run(bank, make_responses(bank, sample.codes))
+    evidence = result.evidence
+    assert (result.scales["s"].items["i0"].a > 10) == runs_away
     finding = findings(evidence)["local_dependence"]
-    assert (finding.items, finding.blocks_publishing) == (["i0", "i1"], True)
+    assert (finding.items, finding.blocks_publishing) == (["i0", "i1"], runs_away)
     assert not any({"i0", "i1"} & {*p.items} for p in evidence.scales["s"].dependence.flagged[1:])

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2 import BaseLoader, Environment, PackageLoader, StrictUndefined
 
 
 def number(value: float | list[float] | None, digits: int = 2) -> str:
@@ -25,14 +25,20 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
-_TEMPLATES = Environment(
-    loader=PackageLoader("anchorline.report"),
-    autoescape=True,
-    undefined=StrictUndefined,
-    trim_blocks=True,
-    lstrip_blocks=True,
-)
-_TEMPLATES.filters |= {"n": number, "percent": percent, "p": p_value, "counted": counted}
+def environment(loader: BaseLoader) -> Environment:
+    """Escapes everything, and has the filters for numbers."""
+    made = Environment(
+        loader=loader,
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    made.filters |= {"n": number, "percent": percent, "p": p_value, "counted": counted}
+    return made
+
+
+_TEMPLATES = environment(PackageLoader("anchorline.report"))
 
 
 def render(template: str, **values: Any) -> str:
