@@ -178,3 +178,13 @@ def test_a_table_without_a_header_may_be_ragged():
 )
 def test_files_that_hold_no_table(data, code):
     assert refusal(data).code == code
+
+
+def test_a_failed_formula_is_no_blank():
+    file = io.BytesIO()
+    with xlsxwriter.Workbook(file) as book:
+        sheet = book.add_worksheet()
+        sheet.write_column("B2", ["q1", 1])
+        sheet.write_formula("B4", "=NA()", None, "#N/A")
+        sheet.write_formula("B5", "=1/0", None, "#DIV/0!")
+    assert [fault.row for fault in refusal(file.getvalue()).faults] == [5]

@@ -2,6 +2,7 @@ import gzip
 import io
 import tracemalloc
 import zipfile
+import zlib
 
 import polars as pl
 import pytest
@@ -57,3 +58,12 @@ def test_every_format_keeps_the_limits(monkeypatch, name, limit):
 def test_free_text_in_an_item_column():
     text = "q1\n" + "".join(f"essay{n}\n" for n in range(300))
     assert refusal(text, purpose="scoring").code == "too_many_answers"
+
+
+def test_a_zip_that_understates_its_size():
+    file = io.BytesIO(WRITERS["excel"](pl.DataFrame({"q1": [1]})))
+    with zipfile.ZipFile(file, "a", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("xl/more.xml", bytes(1 << 20))
+        member = archive.getinfo("xl/more.xml")
+        member.file_size, member.CRC = 10, zlib.crc32(bytes(10))
+    assert refusal(file.getvalue()).code == "unreadable_file"

@@ -45,10 +45,24 @@ def open_sheets(data: bytes, only: str | None = None) -> dict[str, pl.DataFrame]
             sheet = load(dtypes="string")
             limits.check_shape(sheet.height, sheet.width)
             if sheet.width and (only or sheet.visible == "visible"):
-                sheets[name] = _unrounded(as_batch(sheet.to_polars(), 1), load)
+                sheets[name] = _unrounded(_cells(sheet), load)
     if not sheets:
         raise refusal("empty_file", "The workbook is empty.")
     return sheets
+
+
+def _cells(sheet: Any) -> pl.DataFrame:
+    """A failed formula reads as `#ERROR`, so that it is not taken for a blank."""
+    columns, errors = sheet.to_arrow_with_errors()
+    failed: dict[int, list[int]] = {}
+    for error in errors.errors if errors else ():
+        if "Error(NA)" not in error.detail and "Error(Null)" not in error.detail:
+            row, column = error.offset_position
+            failed.setdefault(column, []).append(row)
+    cells = pl.DataFrame(columns)
+    for column, rows in failed.items():
+        cells.replace_column(column, cells[:, column].scatter(rows, "#ERROR"))
+    return as_batch(cells, 1)
 
 
 def _unrounded(cells: pl.DataFrame, load: Callable[..., Any]) -> pl.DataFrame:
@@ -112,8 +126,12 @@ def _check_size(data: bytes) -> None:
         limits.check(size, limits.MAX_WORKBOOK_BYTES, "bytes after decompression", limits.USE_CSV)
         cells = 0
         for member in archive.infolist():
+            # zipfile stops at the stated size and calamine does not, so look one byte further.
+            member.file_size += 1
             with archive.open(member) as part:
                 cells += _extent(iter(partial(part.read, 8 << 20), b""))
+                if part.tell() == member.file_size:
+                    raise zipfile.BadZipFile("a part is larger than stated")
             limits.check(cells, limits.MAX_WORKBOOK_CELLS, "cells in its sheets", limits.USE_CSV)
 
 

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from itertools import islice
 
 import numpy as np
 import polars as pl
@@ -107,7 +108,8 @@ class Tally:
     """Of booklets; those of answers come from `answer_faults`."""
 
 
-def tally(bank: Bank, layout: Layout, responses: Responses, cells: Cells) -> Tally:
+def tally(bank: Bank, layout: Layout, responses: Responses, cells: Cells, strict: bool) -> Tally:
+    """If `strict`, the faults of persons are collected, and counting stops when they suffice."""
     total = Tally()
     for rows in chunks(len(responses), len(bank.items), 1 << 25):
         part = replace(
@@ -127,13 +129,21 @@ def tally(bank: Bank, layout: Layout, responses: Responses, cells: Cells) -> Tal
             total.answered += int(np.count_nonzero(codes >= 0))
             total.omitted += int(np.count_nonzero(codes == OMITTED))
             total.not_reached += int(np.count_nonzero(codes == NOT_REACHED))
-        for index, fault in scored.faults.items():
-            if fault.code not in _ANSWER_FAULTS and len(total.faults) < MAX_FAULTS:
-                person = rows.start + index
-                row = cells.row_of(person, fault.item) if fault.item else cells.people[ROW][person]
-                detail = f"Row {row}: {fault.detail}{_ADVICE.get(fault.code, '')}"
-                total.faults.append(replace(fault, detail=detail, row=row))
+        if strict:
+            faults = (
+                (rows.start + i, f)
+                for i, f in scored.faults.items()
+                if f.code not in _ANSWER_FAULTS
+            )
+            total.faults += [_in_row(cells, *found) for found in islice(faults, MAX_FAULTS)]
+            if len(total.faults) >= MAX_FAULTS:
+                break
     return total
+
+
+def _in_row(cells: Cells, person: int, fault: Fault) -> Fault:
+    row = cells.row_of(person, fault.item) if fault.item else cells.people[ROW][person]
+    return replace(fault, detail=f"Row {row}: {fault.detail}{_ADVICE.get(fault.code, '')}", row=row)
 
 
 def booklet_sizes(layout: Layout, responses: Responses) -> Counter[int]:

@@ -11,7 +11,7 @@ import polars as pl
 from anchorline.bank.document import MAX_BOOKLETS, Bank
 from anchorline.bank.items import Item
 from anchorline.bank.layout import Layout
-from anchorline.errors import Fault, Invalid, quoted
+from anchorline.errors import MAX_FAULTS, Fault, Invalid, quoted
 from anchorline.files import limits
 from anchorline.files.options import ReadOptions
 from anchorline.files.responses import checks
@@ -104,11 +104,13 @@ class _Reading:
         expected = [i for j, i in enumerate(self.bank.items) if j in given or i.id in also]
         unused = self._unused(responses)
         self.faults[:0] = self._file_faults(responses, expected, unused)
-        total = checks.tally(self.bank, self.layout, responses, self.cells)
-        if self.purpose == "dataset":
-            self.faults += total.faults
-        if self.faults:
+        if len(self.faults) >= MAX_FAULTS:
             raise Invalid.of(self.faults)
+        total = checks.tally(
+            self.bank, self.layout, responses, self.cells, self.purpose == "dataset"
+        )
+        if faults := self.faults + total.faults:
+            raise Invalid.of(faults)
         answered = set(compress(responses.items, responses.answers))
         summary = UploadSummary(
             persons=len(responses),
