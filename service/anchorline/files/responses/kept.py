@@ -56,5 +56,5 @@ def _decimal_marks(numbers: pl.Series, stated: str | None, comma_usual: bool) ->
 
 def _respelt(numbers: pl.Series, mark: str) -> pl.Series:
     grouping = "," if mark == "point" else "."
-    ungrouped = numbers.str.replace_all(f"[{grouping}{_SPACES}]", "")
+    ungrouped = numbers.str.normalize("NFKC").str.replace_all(f"[{grouping}{_SPACES}]", "")
     return ungrouped.str.replace(",", ".").str.replace(r"(\d)\.0+$", "${1}")
