@@ -22,6 +22,7 @@ COMMANDS = [
     calibrations.publish,
     calibrations.report,
     datasets.datasets,
+    datasets.gradebook,
     datasets.upload,
     demo.demo,
     keys.audit,

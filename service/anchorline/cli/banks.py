@@ -7,12 +7,13 @@ import click
 
 from anchorline.cli import files
 from anchorline.cli.connection import connect, service_options
-from anchorline.cli.model_options import BANK_TABLES, ModelCommand
+from anchorline.cli.model_options import BANK_TABLES, DRAFT, ModelCommand
 from anchorline.cli.terminal import json_option, listing, say, show, table
 
 if TYPE_CHECKING:
     from anchorline.bank.document import Bank
     from anchorline.files.banks.options import BankOptions
+    from anchorline.files.lms.drafts import DraftOptions
 
 _TABLES = ("items", "scales", "blocks", "booklets", "bank")
 
@@ -134,6 +135,20 @@ def convert(file: Path, out: Path, tables: Tables, options: "BankOptions") -> No
     inputs = [file, *dict(tables).values()]
     files.spare_inputs(inputs, [out, *(out / f"{name}.csv" for name in _TABLES)])
     _write(files.load_bank(file, dict(tables), options), out)
+
+
+@banks.command(cls=ModelCommand, models={"options": DRAFT})
+@click.argument("quiz_export", type=files.INPUT)
+@click.argument("out", type=click.Path(path_type=Path))
+@json_option
+def draft(quiz_export: Path, out: Path, options: "DraftOptions") -> None:
+    """Draft a bank file from a Moodle, Canvas or QTI export. OUT is as for 'export'."""
+    from anchorline.files.lms.drafts import draft_bank
+
+    files.spare_inputs([quiz_export], [out])
+    drafted = draft_bank(files.read_input(quiz_export), options)
+    files.warn_all(drafted.warnings)
+    _write(drafted.bank, out)
 
 
 def _write(bank: "Bank", out: Path) -> None:

@@ -7,13 +7,15 @@ import click
 
 from anchorline.cli import files
 from anchorline.cli.connection import connect, service_options
-from anchorline.cli.model_options import READING, ModelCommand
+from anchorline.cli.model_options import GRADEBOOK, READING, SCORING, ModelCommand
 from anchorline.cli.terminal import listing, say, show, table
 from anchorline.errors import quoted
 
 if TYPE_CHECKING:
+    from anchorline.files.lms.gradebook import GradebookOptions
     from anchorline.files.options import ReadOptions
     from anchorline.files.responses import UploadSummary
+    from anchorline.scoring.requests import ScoringOptions
 
 
 def _show_summary(summary: "UploadSummary", dataset: str) -> None:
@@ -88,3 +90,17 @@ def delete(dataset: str) -> None:
     """Delete the responses and person-level results. Published versions keep working."""
     connect().delete_dataset(dataset)
     show({"id": dataset, "deleted": True}, f"Deleted dataset {dataset}.")
+
+
+@click.command(cls=ModelCommand, models={"options": GRADEBOOK, "scoring": SCORING})
+@click.argument("dataset")
+@click.option("-o", "--out", type=files.OUTPUT, default="gradebook.csv", show_default=True)
+@service_options
+def gradebook(
+    dataset: str, out: Path, options: "GradebookOptions", scoring: "ScoringOptions"
+) -> None:
+    """Save a dataset's scores as a file that Moodle or Canvas imports."""
+    grades = connect().gradebook(dataset, options, scoring)
+    files.write_output(out, grades.csv)
+    if grades.left_out:
+        files.warn_all([f"Persons who have no grade, and so no row: {grades.left_out:,}."])

@@ -31,6 +31,8 @@ READING = Fields("Reading the responses", "anchorline.files.options:ReadOptions"
 CALIBRATION = Fields("Calibration", "anchorline.calibration.options:CalibrationOptions")
 SCORING = Fields("Scoring", "anchorline.scoring.requests:ScoringOptions")
 BANK_TABLES = Fields("Reading tables", "anchorline.files.banks.options:BankOptions")
+DRAFT = Fields("Reading the export", "anchorline.files.lms.drafts:DraftOptions")
+GRADEBOOK = Fields("Gradebook", "anchorline.files.lms.gradebook:GradebookOptions")
 
 
 class FieldValue(click.ParamType):  # type: ignore[type-arg]

@@ -1,4 +1,4 @@
-"""Output for people and for scripts. Users' text never reaches a terminal as markup or a control."""
+"""Output for people and for scripts. Users' text never acts as markup or as a control code."""
 
 import json
 import sys

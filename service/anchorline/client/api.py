@@ -11,6 +11,7 @@ from anchorline.calibration.options import CalibrationOptions
 from anchorline.calibration.result import CalibrationResult
 from anchorline.client.transport import Transport, chosen, error_of, route
 from anchorline.errors import Conflict
+from anchorline.files.lms.gradebook import Gradebook, GradebookOptions
 from anchorline.files.options import ReadOptions
 from anchorline.files.responses import UploadSummary
 from anchorline.irt.arrays import Progress, no_progress
@@ -157,6 +158,14 @@ class Client(Transport):
         path, query = route("banks", bank, "scores", "batch"), chosen(reading) | chosen(scoring)
         accept = "application/json" if as_json else "text/csv"
         return self.request("POST", path, query, **_sending(file, accept)).content
+
+    def gradebook(
+        self, dataset: str, options: GradebookOptions, scoring: ScoringOptions | None = None
+    ) -> Gradebook:
+        """A dataset's scores as the CSV that Moodle or Canvas imports."""
+        path = route("datasets", dataset, "gradebook")
+        answer = self.request("GET", path, chosen(options) | chosen(scoring))
+        return Gradebook(answer.content, int(answer.headers["Persons-Left-Out"]))
 
     def create_key(self, name: str, role: Role, banks: Sequence[str] | None = None) -> NewKey:
         body = {"name": name, "role": role, "banks": banks}

@@ -59,7 +59,7 @@ def serving(data_dir: Path, *options: str) -> Iterator[Service]:
             while not (service := find_service(data_dir)) or service.pid != process.pid:
                 if process.poll() is not None or time.monotonic() > deadline:
                     log.seek(0)
-                    said = log.read().decode(errors="replace")[-2000:]
+                    said = log.read().decode(errors="replace").strip().rpartition("\n")[2]
                     raise Unavailable("service_not_started", f"The service did not start. {said}")
                 time.sleep(0.02)
             yield service

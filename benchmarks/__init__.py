@@ -1,0 +1,1 @@
+"""Times Anchorline beside other programs. Run it as `python -m benchmarks`."""

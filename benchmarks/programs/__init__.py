@@ -1,0 +1,1 @@
+"""Programs that are timed, each in a process of its own. See `benchmarks.contest`."""

@@ -1,0 +1,94 @@
+"""Further calibration and scoring paths on arrays, each beside the peers that offer it."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from operator import attrgetter
+
+from anchorline.simulation import studies
+from anchorline.simulation.sitting import SimulatedStudy
+from benchmarks import workloads
+from benchmarks.contest import Contest, Outcome, hold
+from benchmarks.peers import PYPI_MIRT, R_MIRT, SQUAREM, TAM, THETA_IRT, Program
+from benchmarks.problem import Problem, Task
+from benchmarks.tables import Cells, Run, Table, against, duration, standings
+
+HEADINGS = ("Job", "Anchorline", "Peers", "Ratio to the fastest", "Target")
+
+
+def contest_line(
+    label: str,
+    contest: Contest,
+    target: float,
+    cost: Callable[[Outcome], float] = attrgetter("seconds"),
+    show: Callable[[float], str] = duration,
+) -> Cells:
+    ours, (described, least) = cost(contest.ours), standings(contest, cost, show)
+    return [label, show(ours), described, *against(least and least / ours, target)]
+
+
+def race(
+    label: str,
+    task: Task,
+    study: Callable[..., SimulatedStudy],
+    persons: int,
+    peers: Sequence[Program],
+    target: float = 2,
+    **options,
+) -> Callable[[Run], list[Cells]]:
+    """The row for one job. `options` are those of a `Problem`."""
+
+    def measure(run: Run) -> list[Cells]:
+        contest = hold(Problem.of(task, study(run.seed, run.persons(persons)), **options), peers)
+        return [contest_line(label, contest, target)]
+
+    return measure
+
+
+def _test_of(items: int, *models: str) -> Callable[..., SimulatedStudy]:
+    return partial(studies.dense, items=items, models=models)
+
+
+_FREE = (SQUAREM, THETA_IRT, TAM, R_MIRT)
+
+VERSUS = Table(
+    "versus",
+    HEADINGS,
+    {
+        "small": race("2PL, 300 × 5", "fit", _test_of(5, "2pl"), 300, (PYPI_MIRT, *_FREE)),
+        "errors": race(
+            "2PL with standard errors, 10,000 × 50",
+            *("fit", _test_of(50, "2pl"), 10_000, _FREE),
+            standard_errors=True,
+        ),
+        "3pl": race(
+            "3PL, 10,000 × 30", "fit", _test_of(30, "3pl"), 10_000, (SQUAREM, THETA_IRT, R_MIRT)
+        ),
+        "graded": race(
+            "Graded, 10,000 × 30", "fit", _test_of(30, "grm"), 10_000, (SQUAREM, R_MIRT)
+        ),
+        "mixed": race(
+            "2PL, GPCM and graded mixed, 10,000 × 30",
+            *("fit", _test_of(30, "2pl", "gpcm", "grm"), 10_000, (PYPI_MIRT, R_MIRT)),
+        ),
+        "groups": race(
+            "2PL in 30 groups, 15,000 × 30",
+            *("fit", workloads.groups, 15_000, (TAM, PYPI_MIRT, R_MIRT)),
+        ),
+        "adaptive": race(
+            "Anchored 2PL, adaptive, 10,000 × 30 of 200",
+            *("fit", workloads.adaptive, 10_000, (PYPI_MIRT, R_MIRT, TAM)),
+        ),
+        "adaptive-eap": race(
+            "EAP, adaptive, 50,000 × 30 of 200",
+            *("score", workloads.adaptive, 50_000, (PYPI_MIRT, THETA_IRT)),
+        ),
+        "map": race(
+            "MAP of `national`",
+            *("score", studies.national, 100_000, (PYPI_MIRT, THETA_IRT)),
+            method="map",
+        ),
+        "long-eap": race(
+            "EAP, 2,000 × 2,000", "score", _test_of(2000, "2pl"), 2000, (PYPI_MIRT, THETA_IRT)
+        ),
+    },
+)
