@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated, Literal
 
-from pydantic import Field, PositiveFloat, PositiveInt, SecretStr, field_validator
+from pydantic import Field, IPvAnyNetwork, PositiveFloat, PositiveInt, SecretStr, field_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 
@@ -32,6 +32,11 @@ class Settings(BaseSettings):
     lease_seconds: PositiveFloat = 20
     sweep_seconds: PositiveFloat = 1
     drain_seconds: Annotated[int, Field(ge=0)] = 8
+    health_file: Path | None = None
+
+    private_networks: list[IPvAnyNetwork] = Field(default_factory=list)
+    delivery_attempts: PositiveInt = 16
+    delivery_retry_seconds: PositiveFloat = 5
 
     @field_validator("admin_key")
     @classmethod

@@ -2,13 +2,12 @@
 
 from typing import Any
 
-import structlog
-
 from anchorline.operations.context import Transaction
-
-log = structlog.get_logger()
 
 
 def announce(transaction: Transaction, event: str, bank: str | None, data: dict[str, Any]) -> None:
     """`event` is `bank.published`, or a job's kind and end, as in `calibration.succeeded`."""
-    log.debug("announced", name=event, bank=bank)
+    # Jobs announce their ends, and a message to a webhook is a job: the import would be circular.
+    from anchorline.operations.webhooks import tell_subscribers
+
+    tell_subscribers(transaction, event, bank, data)
