@@ -16,12 +16,13 @@ AWKWARD += [
     "日本",
     "a,b",
     "_x0041_",
-    "x_x0041_",
+    "_x0041_x0042_",
     "id",
     "block",
     "TRUE",
     "1e5",
     "Total",
+    "group",
 ]
 names = st.sampled_from(AWKWARD) | st.text(
     st.characters(exclude_categories=["C", "Z"]), min_size=1, max_size=6
@@ -119,3 +120,20 @@ def test_export_then_import_gives_the_same_bank(export, bank):
     files = export(bank)
     assert read_bank(files, BankOptions()).bank.model_dump() == bank.model_dump()
     assert read_bank(files, BankOptions(), base=bank).bank.model_dump() == bank.model_dump()
+
+
+@pytest.mark.parametrize("export", [as_csv_files, write_workbook])
+def test_awkward_names_survive_in_every_place(export):
+    bank = Bank(
+        id="bank",
+        scales=[{"id": name, "D": 1, "levels": [{"name": name}]} for name in AWKWARD],
+        items=[
+            {"id": name, "scale": name, "model": "2pl", "key": {name: 1}, "label": name}
+            for name in AWKWARD
+        ],
+        blocks=[{"id": name, "items": [name]} for name in AWKWARD],
+        booklets=[{"id": name, "blocks": [name]} for name in AWKWARD],
+        groups=AWKWARD,
+        blanks="wrong",
+    )
+    assert read_bank(export(bank), BankOptions()).bank.model_dump() == bank.model_dump()

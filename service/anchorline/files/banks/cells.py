@@ -13,7 +13,7 @@ MISSING = frozenset({*BLANK_WORDS, "-"})
 SUMMARIES = frozenset({"total", "totals", "sum", "mean", "average", "sd"})
 
 _SURVIVES = re.compile(r"\w(.*\S)?")
-_EXCEL_ESCAPE = re.compile(r"_x[0-9A-Fa-f]{4}_")
+_EXCEL_ESCAPE = re.compile(r"_(?=x[0-9A-Fa-f]{4}_)")
 _BARE_NAME = re.compile(r"\w+( \w+)*")
 _NUMBER = re.compile(r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?")
 
@@ -61,7 +61,7 @@ def read_flag(cell: str) -> bool:
 
 def write_pairs(pairs: Mapping[str, float | None]) -> str:
     """`A=0; B=1`, or a JSON object where a name needs quoting."""
-    if not pairs or not all(_BARE_NAME.fullmatch(name) for name in pairs):
+    if not pairs or not all(_BARE_NAME.fullmatch(n) and write_text(n) == n for n in pairs):
         return _to_json(dict(pairs))
     return "; ".join(name if value is None else f"{name}={value}" for name, value in pairs.items())
 
@@ -85,4 +85,4 @@ def read_pairs(cell: str) -> dict[str, float | None]:
 
 
 def _to_json(value: object) -> str:
-    return _EXCEL_ESCAPE.sub(lambda found: "\\u005f" + found[0][1:], json.dumps(value))
+    return _EXCEL_ESCAPE.sub(r"\\u005f", json.dumps(value))

@@ -108,6 +108,6 @@ def _sheet(name: str, table: tables.Table) -> Sheet:
     rows = [
         (number, ["" if cells[c].casefold() in MISSING else cells[c] for c in columns])
         for number, cells in lines_of(table)
-        if tuple(cells) != table.header
+        if len(columns) == 1 or tuple(cells) != table.header  # Pasted tables repeat their headings.
     ]
     return Sheet(name, [table.header[c] for c in columns], [row for row in rows if any(row[1])])
