@@ -35,11 +35,11 @@ class Review(Document):
     """An item misfits when its misfit is both large and significant."""
 
     rmsd: Positive = 0.08
-    """Large: the RMSD among the item's takers is above this, or…"""
+    """A misfit is large if the RMSD among the item's takers is above this."""
     displacement: Positive = 0.15
-    """…its difficulty would move by more than this many SDs of the scale's prior if freed."""
+    """It is also large if the item would move by more than this many SDs of the scale's prior."""
     alpha: Probability = 0.001
-    """Significant: the score test's p is below this."""
+    """It is significant if the score test's p is below this."""
     max_released_share: Annotated[float, Field(ge=0, le=1)] = 1 / 3
     """Releasing stops at this share of the anchors. If more misfit, the link is weak."""
     min_anchors: Annotated[int, Field(ge=1, le=20_000)] = 3
@@ -58,18 +58,23 @@ class PositionRule(Document):
 
 class CalibrationOptions(Document):
     method: Literal["em", "cml", "mcmc"] = "em"
+    """`cml` and `mcmc` are for the Rasch, partial credit and rating scale models."""
     scales: Annotated[list[Name], Field(min_length=1)] | None = None
     """By default, all that have responses. Each is calibrated by itself."""
     anchors: Literal["known", "none"] | list[Name] = "known"
+    """`known` (every item that has parameters), `none`, or item ids."""
     population: Literal["histogram", "normal", "fixed"] | None = None
     """By default `histogram` with anchors and `normal` without; `fixed` is the scale's prior."""
     release: Literal["auto", "none"] | list[Name] = "auto"
+    """`auto` (anchors that misfit get new parameters), `none`, or item ids."""
     priors: Literal["weak", "none"] | Priors = "weak"
+    """`weak`, `none` (plain maximum likelihood), or priors on `a`, `b` and `c`."""
     group: Name | None = None
     """A column of the dataset. Each of its values has a population of its own."""
     weight: Name | None = None
     """A column of the dataset that holds case weights."""
     exclude: list[Name] = Field(default_factory=list)
+    """Item ids to leave out."""
     blanks: BlankRule | None = None
     """By default the bank's rule, but `block` where that is `wrong`."""
     max_position: Annotated[int, Field(ge=1, le=20_000)] | None = None
