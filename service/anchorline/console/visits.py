@@ -70,7 +70,7 @@ class Form:
             raise Invalid("file_required", "Choose a file.")
         return self.files()[name].file.read()
 
-    def options(self, model: type[Model], **fixed: Any) -> Model:
+    def options(self, model: type[Model], /, **fixed: Any) -> Model:
         """The model from the fields that `options_of` names. An empty field keeps its default."""
         given = []
         for option in options_of(model):
