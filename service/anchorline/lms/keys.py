@@ -29,7 +29,7 @@ class SigningKey:
             "exp": issued + ASSERTION_SECONDS,
             "jti": secrets.token_urlsafe(24),
         }
-        return jwt.encode(claims, self.pem, "RS256", {"kid": self.id})
+        return jwt.encode(claims, jwt.Key.load(self.pem, "RS256"), "RS256", {"kid": self.id})
 
 
 def generate_pair() -> tuple[str, dict[str, str]]:

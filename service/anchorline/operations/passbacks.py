@@ -131,12 +131,12 @@ def _grade(
 
 
 def _identities(responses: Responses, request: PassbackRequest) -> pl.Series:
-    columns = responses.columns
+    columns = {"person": responses.persons} | responses.columns.to_dict()
     name = request.match or _USUAL_COLUMNS.get(request.match_by)
-    if name in columns.columns:
-        given = columns.get_column(name)
+    if name in columns:
+        given = columns[name]
     elif request.match or request.match_by == "canvas_id":  # Another number is someone else's id.
-        detail = f"The dataset has no column {name!r}, only {quoted(columns.columns)}."
+        detail = f"The dataset has no column {name!r}, only {quoted(columns)}."
         raise Invalid("unknown_column", detail)
     else:
         given = responses.persons
