@@ -11,7 +11,7 @@ from jinja2 import ChoiceLoader, PackageLoader
 
 from anchorline.errors import AnchorlineError
 from anchorline.options import options_of
-from anchorline.report.rendering import _TEMPLATES as REPORT_TEMPLATES
+from anchorline.report.rendering import TEMPLATES as REPORT_TEMPLATES
 from anchorline.scoring.reporting import shown
 
 PREFIX = "/console"

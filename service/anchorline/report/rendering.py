@@ -38,8 +38,8 @@ def environment(loader: BaseLoader) -> Environment:
     return made
 
 
-_TEMPLATES = environment(PackageLoader("anchorline.report"))
+TEMPLATES = environment(PackageLoader("anchorline.report"))
 
 
 def render(template: str, **values: Any) -> str:
-    return _TEMPLATES.get_template(template).render(values)
+    return TEMPLATES.get_template(template).render(values)
