@@ -25,11 +25,12 @@ def _help(run: Run) -> list[Cells]:
 
 def _first_requests(run: Run) -> list[Cells]:
     study, start = studies.national(run.seed, 5000), time.perf_counter()
-    with services.embedded() as service:
+    with services.embedded(warm=False) as service:
         seconds = {"From the command `serve` to a ready worker": time.perf_counter() - start}
         client, call = service.client, services.scoring_call(service, study)
         seconds["The first score after a start"] = once(lambda: client.score("known", call.body))
-        client.publish(services.job(client, study.bank.id, services.load(client, study)))
+        seconds["The first upload after a start"] = once(lambda: services.load(client, study))
+        client.publish(services.job(client, study.bank.id, client.datasets(study.bank.id)[0].id))
         score = partial(client.score, study.bank.id, call.body)
         seconds["The first score after a publish"] = once(score)
         seconds["A later score, through the Python client"] = timed(score)
@@ -39,7 +40,7 @@ def _first_requests(run: Run) -> list[Cells]:
 def _small_jobs(run: Run) -> list[Cells]:
     study, lines = studies.dense(run.seed, 500, items=20), []
     for mode, start in _MODES.items():
-        with start() as service:
+        with start(warm=False) as service:
             dataset = services.load(service.client, study)
             job = partial(services.job, service.client, study.bank.id, dataset)
             for which, seconds in ("the first job", once(job)), ("later jobs", timed(job)):

@@ -9,6 +9,7 @@ from tempfile import TemporaryDirectory
 from anchorline.calibration.options import CalibrationOptions
 from anchorline.client import Client
 from anchorline.files.options import ReadOptions
+from anchorline.simulation import studies
 from anchorline.simulation.sitting import SimulatedStudy
 from benchmarks.traffic import Call, one_person
 from tests.support.servers import Postgres, Redis
@@ -32,17 +33,17 @@ def _serving(folder: Path, *arguments: object, **settings: object) -> Iterator[R
 
 
 @contextmanager
-def embedded(api_processes: int = 1) -> Iterator[Running]:
+def embedded(api_processes: int = 1, warm: bool = True) -> Iterator[Running]:
     """SQLite and a local worker."""
     with (
         TemporaryDirectory() as folder,
         _serving(Path(folder), "--workers", api_processes) as running,
     ):
-        yield running
+        yield _warmed(running) if warm else running
 
 
 @contextmanager
-def deployed(workers: int = 1) -> Iterator[Running]:
+def deployed(workers: int = 1, warm: bool = True) -> Iterator[Running]:
     """PostgreSQL, Redis and Celery workers, each of which runs one job at a time."""
     with ExitStack() as stack:
         folder = Path(stack.enter_context(TemporaryDirectory()))
@@ -54,7 +55,15 @@ def deployed(workers: int = 1) -> Iterator[Running]:
         for _ in range(workers):
             worker = stack.enter_context(Process(folder, "worker", job_processes=1, **settings))
             worker.wait_event("worker_ready")
-        yield running
+        yield _warmed(running) if warm else running
+
+
+def _warmed(running: Running) -> Running:
+    """The first upload and the first job wait for processes to start, which has rows of its own."""
+    study = studies.pcm(1)
+    bank = running.client.create_bank(study.bank.model_copy(update={"id": "warming"})).id
+    job(running.client, bank, running.client.upload(bank, csv_of(study)).id)
+    return running
 
 
 def csv_of(study: SimulatedStudy) -> bytes:

@@ -13,7 +13,7 @@ from benchmarks import services
 from benchmarks.agreement import THETA_GAP, effective_draws
 from benchmarks.contest import Contest, Outcome, hold
 from benchmarks.measure import once, timed, watching_memory
-from benchmarks.peers import ERM, JAGS, PSYCHOTOOLS, PYPI_MIRT, R_MIRT, SQUAREM, TAM, THETA_IRT
+from benchmarks.peers import ERM, JAGS, PSYCHOTOOLS, PYPI_MIRT, R_MIRT, TAM, THETA_IRT
 from benchmarks.problem import Problem
 from benchmarks.tables import (
     Cells,
@@ -28,7 +28,7 @@ from benchmarks.tables import (
     verdict,
 )
 from benchmarks.traffic import Call, one_person, peak_rate, reference_routes
-from benchmarks.versus import HEADINGS, contest_line, race
+from benchmarks.versus import FREE_2PL, HEADINGS, contest_line, race
 
 NATIONAL = 100_000
 
@@ -127,9 +127,7 @@ TARGETS = Table(
         "national": lambda run: [
             contest_line("`national`, anchored, normal", _national_fit(run), 30)
         ],
-        "dense": race(
-            "`dense`", "fit", studies.dense, 50_000, (SQUAREM, THETA_IRT, TAM, R_MIRT), 10
-        ),
+        "dense": race("`dense`", "fit", studies.dense, 50_000, FREE_2PL, 10),
         "mcmc": _mcmc,
         "cml": race(
             "`pcm-large`, CML with standard errors",

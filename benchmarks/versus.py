@@ -48,23 +48,27 @@ def _test_of(items: int, *models: str) -> Callable[..., SimulatedStudy]:
     return partial(studies.dense, items=items, models=models)
 
 
-_FREE = (SQUAREM, THETA_IRT, TAM, R_MIRT)
+FREE_2PL = (SQUAREM, PYPI_MIRT, THETA_IRT, TAM, R_MIRT)
 
 VERSUS = Table(
     "versus",
     HEADINGS,
     {
-        "small": race("2PL, 300 × 5", "fit", _test_of(5, "2pl"), 300, (PYPI_MIRT, *_FREE)),
+        "small": race("2PL, 300 × 5", "fit", _test_of(5, "2pl"), 300, FREE_2PL),
         "errors": race(
             "2PL with standard errors, 10,000 × 50",
-            *("fit", _test_of(50, "2pl"), 10_000, _FREE),
+            *("fit", _test_of(50, "2pl"), 10_000, FREE_2PL),
             standard_errors=True,
         ),
         "3pl": race(
-            "3PL, 10,000 × 30", "fit", _test_of(30, "3pl"), 10_000, (SQUAREM, THETA_IRT, R_MIRT)
+            "3PL, 10,000 × 30",
+            "fit",
+            _test_of(30, "3pl"),
+            10_000,
+            (SQUAREM, PYPI_MIRT, THETA_IRT, R_MIRT),
         ),
         "graded": race(
-            "Graded, 10,000 × 30", "fit", _test_of(30, "grm"), 10_000, (SQUAREM, R_MIRT)
+            "Graded, 10,000 × 30", "fit", _test_of(30, "grm"), 10_000, (SQUAREM, PYPI_MIRT, R_MIRT)
         ),
         "mixed": race(
             "2PL, GPCM and graded mixed, 10,000 × 30",
@@ -87,8 +91,11 @@ VERSUS = Table(
             *("score", studies.national, 100_000, (PYPI_MIRT, THETA_IRT)),
             method="map",
         ),
-        "long-eap": race(
-            "EAP, 2,000 × 2,000", "score", _test_of(2000, "2pl"), 2000, (PYPI_MIRT, THETA_IRT)
+        # The peers' EAP grids are too coarse to agree on a test this long.
+        "long-wle": race(
+            "WLE, 2,000 × 2,000",
+            *("score", _test_of(2000, "2pl"), 2000, (PYPI_MIRT, TAM)),
+            method="wle",
         ),
     },
 )

@@ -47,6 +47,7 @@ def test_options_reach_the_calibration(run):
     )["result"]["options"]
     assert CalibrationOptions(**options) == CalibrationOptions(
         population="normal",
+        blanks="block",
         exclude=["new01", "new02"],
         release=["link09"],
         review={"rmsd": 0.2, "split_groups": False},
