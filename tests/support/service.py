@@ -91,8 +91,9 @@ class Service(Process):
             self.key = self.key or (self.data_dir / "admin.key").read_text().strip()
             self.http = httpx.Client(base_url=self.url, headers=bearer(self.key), timeout=60)
             ok(self.http.get("/readyz"))
-        except BaseException:
+        except BaseException as error:
             self.kill_all()
+            error.add_note(self.log.read_text())
             raise
         return self
 
@@ -129,6 +130,24 @@ def run_jobs(client):
     while job_id := jobs.next_due(context):
         job = jobs.claim(context, job_id)
         execute(context, job, find_handlers()[job.kind], lambda _: None)
+
+
+@contextmanager
+def running_job(worker, job, attempt=1):
+    """Hold a job in mid-run by stopping its process, which uses no CPU meanwhile."""
+    process = psutil.Process(worker.wait_event("job_started", job=job, attempt=attempt)["pid"])
+    process.suspend()
+    try:
+        yield process
+    finally:
+        with suppress(psutil.NoSuchProcess):
+            process.resume()
+
+
+def is_gone(process):
+    with suppress(psutil.NoSuchProcess):
+        return process.status() == psutil.STATUS_ZOMBIE
+    return True
 
 
 def ok(response, status=None):

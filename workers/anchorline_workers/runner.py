@@ -6,7 +6,6 @@ import signal
 import threading
 import time
 from contextlib import suppress
-from multiprocessing import forkserver
 from multiprocessing.connection import Connection
 from multiprocessing.process import BaseProcess
 
@@ -36,8 +35,11 @@ class Runner:
         """Warm up the server that job processes fork from, and begin to sweep."""
         threads = max(1, (os.cpu_count() or 1) // self.context.settings.job_processes)
         os.environ.setdefault("OMP_NUM_THREADS", str(threads))
-        self._processes.set_forkserver_preload(["anchorline_workers.preload"])
-        forkserver.ensure_running()
+        self._processes.set_forkserver_preload([attempt.__name__, "anchorline.operations.preload"])
+        # Wait for its imports now, and not while holding a lease.
+        trial = self._processes.Process()
+        trial.start()
+        trial.join()
         threading.Thread(target=self._sweep, daemon=True).start()
 
     def drain(self) -> None:
@@ -107,9 +109,16 @@ class Runner:
         return None
 
     def _sweep(self) -> None:
-        while not self.stopping.wait(self.context.settings.sweep_seconds):
-            with suppress(Unavailable):
+        settings = self.context.settings
+        while not self.stopping.wait(settings.sweep_seconds):
+            try:
                 jobs.sweep(self.context)
+                if settings.health_file:
+                    settings.health_file.touch()
+            except Unavailable:
+                pass
+            except Exception as error:
+                log.error("sweep_error", exc_info=error)
 
 
 def _latest(reports: Connection, progress: float) -> float:

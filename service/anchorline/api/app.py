@@ -13,6 +13,7 @@ from fastapi import Depends, FastAPI
 from fastapi.middleware.cors import CORSMiddleware
 from fastapi_offline import FastAPIOffline
 
+from anchorline import console
 from anchorline.api import routes
 from anchorline.api.gate import Gate
 from anchorline.api.inputs import check_query
@@ -39,6 +40,7 @@ def create_app(settings: Settings) -> FastAPI:
         static_url="/docs/assets",
         swagger_ui_parameters={"validatorUrl": None},
         lifespan=_lifespan,
+        telemetry={"tracing": False, "metrics": False, "logs": False},
         redirect_slashes=False,
         strict_content_type=False,
         separate_input_output_schemas=False,
@@ -52,9 +54,7 @@ def create_app(settings: Settings) -> FastAPI:
         app.include_router(module.router, dependencies=[Depends(check_query)])
         open_paths += getattr(module, "OPEN_PATHS", ())
     install_handlers(app)
-    if importlib.util.find_spec("anchorline.console"):
-        console = importlib.import_module("anchorline.console")
-        getattr(console, "install", lambda _: None)(app)
+    console.install(app)
     is_open = _under_any(open_paths)
     app.add_middleware(Gate, context=context, is_open=is_open)
     if settings.cors_origins:

@@ -30,6 +30,8 @@ async def _actor(request: Request) -> Actor:
 
 async def read_file(request: Request) -> bytes:
     """An uploaded file: the body, or the multipart field `file`."""
+    if "bank" in request.path_params:
+        request.scope["actor"].require_bank(request.path_params["bank"])
     request.scope["body_limit"] = MAX_BYTES
     if not request.headers.get("content-type", "").lower().startswith("multipart/form-data"):
         whole = io.BytesIO()  # Joining chunks would hold the file twice.

@@ -20,6 +20,7 @@ from uvicorn.supervisors import Multiprocess
 from anchorline.logs import configure_logs
 from anchorline.operations.context import Context
 from anchorline.operations.keys import install_first_key
+from anchorline.operations.offload import start_offloading
 from anchorline.settings import Settings
 
 if TYPE_CHECKING:
@@ -80,7 +81,11 @@ def load_app() -> "FastAPI":
             os.kill(os.getpid(), signal.SIGTERM)
 
         threading.Thread(target=stop_with_parent, daemon=True).start()
-    return create_app(settings)
+    app = create_app(settings)
+    start_offloading(
+        app.state.context, ["anchorline.api.routes.scores", "anchorline.operations.preload"]
+    )
+    return app
 
 
 def _local_url(listener: socket.socket) -> str:
@@ -102,7 +107,7 @@ def _published_address(settings: Settings, url: str) -> Iterator[None]:
     settings.data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
     path = settings.data_dir / "server.json"
     draft = path.with_suffix(f".{os.getpid()}")
-    draft.write_text(json.dumps({"url": url}))
+    draft.write_text(json.dumps({"url": url, "pid": os.getpid()}))
     draft.replace(path)
     try:
         yield

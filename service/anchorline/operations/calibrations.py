@@ -21,6 +21,7 @@ from anchorline.operations.banks import active_version, get_bank, load_version, 
 from anchorline.operations.context import Context
 from anchorline.operations.datasets import dataset_row, load_responses
 from anchorline.operations.idempotency import Receipt
+from anchorline.operations.offload import offload
 from anchorline.operations.paging import Page, Paging, read_page
 from anchorline.schema import Document, Name
 from anchorline.store.blobs import get_blob
@@ -80,8 +81,10 @@ def submit_calibration(
 
     def submit() -> CalibrationInfo:
         with context.read() as connection:
-            _check_datasets(connection, bank_id, dataset_ids)
-        load_study(context, bank, dataset_ids, options)
+            persons = _check_datasets(connection, bank_id, dataset_ids)
+        # NumPy leaves other threads free, so only the memory of a very large study matters.
+        size = persons * len(bank.items) // 50
+        offload(_check_study, size, context, bank, dataset_ids, options)
         with context.write() as transaction:
             connection = transaction.connection
             lock_bank(transaction, bank_id)
@@ -181,12 +184,23 @@ def load_study(
     return prepare(bank, responses, options, dataset_ids)
 
 
-def _check_datasets(connection: Connection, bank_id: str, dataset_ids: Sequence[str]) -> None:
+def _check_study(
+    context: Context, bank: Bank, dataset_ids: Sequence[str], options: CalibrationOptions
+) -> None:
+    load_study(context, bank, dataset_ids, options)
+
+
+def _check_datasets(connection: Connection, bank_id: str, dataset_ids: Sequence[str]) -> int:
+    """Returns the number of persons in them."""
+    persons = 0
     for dataset_id in dataset_ids:
-        if dataset_row(connection, dataset_id)["bank"] != bank_id:
+        row = dataset_row(connection, dataset_id)
+        persons += row["summary"]["persons"]
+        if row["bank"] != bank_id:
             raise Invalid("wrong_bank", f"Dataset {dataset_id!r} belongs to another bank.")
         if dataset_ids.count(dataset_id) > 1:
             raise Invalid("repeated_dataset", f"Dataset {dataset_id!r} is named twice.")
+    return persons
 
 
 def _succeeded(context: Context, actor: Actor, calibration_id: str) -> CalibrationInfo:

@@ -1,6 +1,7 @@
 """What every operation is given: settings, the database, and this process's memory."""
 
 import secrets
+import threading
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field
@@ -40,6 +41,7 @@ class Context:
         self.directory = Directory(self.database)
         self.scorers: VersionCache[Scorer] = VersionCache(settings.cached_versions)
         self.broker = Broker(settings) if settings.broker_url else None
+        self.offload_slots: threading.Semaphore | None = None
 
     def read(self) -> AbstractContextManager[Connection]:
         return self.database.read()

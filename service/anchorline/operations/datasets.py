@@ -7,6 +7,7 @@ from typing import Any
 import polars as pl
 from sqlalchemy import Connection, RowMapping, delete, insert, select
 
+from anchorline.bank.document import Bank
 from anchorline.errors import Conflict, NotFound, quoted
 from anchorline.files.options import ReadOptions
 from anchorline.files.responses import UploadSummary, read_responses, to_frame
@@ -16,6 +17,7 @@ from anchorline.operations.audit import record
 from anchorline.operations.banks import active_version, get_bank, lock_bank
 from anchorline.operations.context import Context
 from anchorline.operations.idempotency import Receipt, forget_receipts
+from anchorline.operations.offload import offload
 from anchorline.operations.paging import Page, Paging, read_page
 from anchorline.responses import storage
 from anchorline.responses.raw import Responses
@@ -40,7 +42,7 @@ def check_file(
 ) -> UploadSummary:
     """What an upload of this file would understand. Stores nothing."""
     bank, _ = get_bank(context, actor, bank_id)
-    return read_responses(data, bank, options, "dataset").summary
+    return offload(_read, len(data), context, bank, data, options)[0]
 
 
 def upload_dataset(
@@ -57,15 +59,14 @@ def upload_dataset(
     receipt = Receipt(actor, idempotency_key, DatasetInfo, request)
 
     def upload() -> DatasetInfo:
-        read = read_responses(data, bank, options, "dataset")
-        stored = storage.dump(read.responses)
+        summary, stored = offload(_read, len(data), context, bank, data, options)
         dataset_id = new_id("ds")
         row = {
             "id": dataset_id,
             "bank": bank_id,
             "bank_version": version,
             "name": name,
-            "summary": read.summary.model_dump(mode="json"),
+            "summary": summary.model_dump(mode="json"),
             "created_by": actor.name,
             "created_at": now(),
         }
@@ -138,6 +139,13 @@ def load_responses(context: Context, dataset_id: str) -> Responses:
     if stored is None:
         raise _no_such_dataset(dataset_id)
     return storage.load(stored)
+
+
+def _read(
+    _context: Context, bank: Bank, data: bytes, options: ReadOptions
+) -> tuple[UploadSummary, bytes]:
+    upload = read_responses(data, bank, options, "dataset")
+    return upload.summary, storage.dump(upload.responses)
 
 
 def _no_such_dataset(dataset_id: str) -> NotFound:

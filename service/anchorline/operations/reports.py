@@ -1,17 +1,15 @@
 """A calibration's result, laid out for people."""
 
-from anchorline.evidence.raters import RaterAgreement
 from anchorline.operations.access import Actor
 from anchorline.operations.calibrations import get_bank_and_result
 from anchorline.operations.context import Context
+from anchorline.operations.raters import attached_raters
 from anchorline.report.page import render_report
-from anchorline.store.blobs import get_blob
 
 
 def get_report(context: Context, actor: Actor, calibration_id: str) -> str:
     """One self-contained HTML page, with the rater agreement if the calibration was given any."""
     bank, result = get_bank_and_result(context, actor, calibration_id)
     with context.read() as connection:
-        stored = get_blob(connection, calibration_id, "raters")
-    raters = RaterAgreement.model_validate_json(stored) if stored else None
+        raters = attached_raters(connection, calibration_id)
     return render_report(bank, result, subtitle=f"Calibration {calibration_id}", raters=raters)

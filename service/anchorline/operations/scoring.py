@@ -5,6 +5,7 @@ from anchorline.files.responses import read_responses
 from anchorline.operations.access import Actor
 from anchorline.operations.banks import load_version, no_such_bank, no_such_version
 from anchorline.operations.context import Context
+from anchorline.operations.offload import offload
 from anchorline.scoring.requests import ScoringOptions
 from anchorline.scoring.scorer import Scorer
 from anchorline.scoring.sheet import ScoreSheet
@@ -47,6 +48,17 @@ def get_scorer(context: Context, actor: Actor, bank_id: str, version: int | None
 
 
 def score_file(
+    context: Context,
+    actor: Actor,
+    bank_id: str,
+    data: bytes,
+    reading: ReadOptions,
+    scoring: ScoringOptions,
+) -> ScoreSheet:
+    return offload(_score_file, len(data), context, actor, bank_id, data, reading, scoring)
+
+
+def _score_file(
     context: Context,
     actor: Actor,
     bank_id: str,

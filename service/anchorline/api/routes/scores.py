@@ -15,9 +15,13 @@ from anchorline.api.problems import invalid_request
 from anchorline.errors import Invalid, quoted
 from anchorline.files import limits
 from anchorline.files.options import ReadOptions
+from anchorline.operations.access import Actor
+from anchorline.operations.context import Context
+from anchorline.operations.offload import offload
 from anchorline.operations.scoring import get_scorer, score_file
 from anchorline.scoring.answers import BatchAnswer
 from anchorline.scoring.requests import BatchRequest, ScoringOptions
+from anchorline.scoring.sheet import ScoreSheet
 
 router = APIRouter(prefix="/v1/banks", tags=["Scoring"])
 
@@ -44,8 +48,11 @@ def score_batch(
 ) -> Response:
     """Score a list of persons, or a file with the query options. `Accept: text/csv` gives CSV."""
     if _is_batch_request(request, data):
-        asked = _parse(request, data)
-        sheet = get_scorer(context, key, bank, asked.version).score_batch(asked)
+        if request.query_params:
+            detail = f"Query options are for files. Put {quoted(request.query_params)} in the body."
+            raise Invalid("unknown_option", detail)
+        limits.check(len(data), limits.MAX_JSON_BYTES, "bytes of JSON", limits.USE_CSV)
+        sheet = offload(_score_persons, len(data), context, key, bank, data)
     else:
         reading, scoring = part_of(query, ReadOptions), part_of(query, ScoringOptions)
         sheet = score_file(context, key, bank, data, reading, scoring)
@@ -60,12 +67,9 @@ def _is_batch_request(request: Request, data: bytes) -> bool:
     return bool(_OBJECT.match(data)) and (declared or b'"persons"' in data[:1000])
 
 
-def _parse(request: Request, data: bytes) -> BatchRequest:
-    if request.query_params:
-        detail = f"Query options are for files. Put {quoted(request.query_params)} in the body."
-        raise Invalid("unknown_option", detail)
-    limits.check(len(data), limits.MAX_JSON_BYTES, "bytes of JSON", limits.USE_CSV)
+def _score_persons(context: Context, actor: Actor, bank: str, data: bytes) -> ScoreSheet:
     try:
-        return BatchRequest.model_validate_json(data)
+        asked = BatchRequest.model_validate_json(data)
     except ValidationError as error:
         raise invalid_request(error.errors()) from None
+    return get_scorer(context, actor, bank, asked.version).score_batch(asked)

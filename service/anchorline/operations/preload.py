@@ -1,4 +1,4 @@
-"""Imported once by the fork server, so that each job's process starts with all that it needs."""
+"""Imported once by a fork server, so that each of its processes starts with all that it needs."""
 
 import gc
 
@@ -6,7 +6,6 @@ import psycopg  # noqa: F401
 import sqlalchemy.dialects.postgresql.psycopg
 import sqlalchemy.dialects.sqlite  # noqa: F401
 
-import anchorline_workers.attempt  # noqa: F401
 from anchorline.operations.handlers import find_handlers
 
 find_handlers()

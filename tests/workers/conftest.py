@@ -1,0 +1,1 @@
+from tests.support.databases import database_url, postgres  # noqa: F401
