@@ -46,7 +46,7 @@ def test_the_service_and_the_files_give_the_same_scores(run):
     )
     run("report", "same:latest", "--table", "items")
     assert len(Path("items.csv").read_text().splitlines()) == 1 + 48
-    run("gradebook", dataset["id"], "--format", "moodle")
+    run("gradebook", dataset["id"], "--format", "moodle", "--points", "100")
     assert len(Path("gradebook.csv").read_text().splitlines()) == 1 + 600
     assert job in run("calibrations", "list", "same").stdout
     assert dataset["id"] in run("datasets", "list", "same").stdout

@@ -28,7 +28,7 @@ def print_findings(kind: str, findings: "list[Finding]") -> None:
 
 
 def _figures(scale: "ScaleResult") -> list[float]:
-    statuses, population = [item.status for item in scale.items.values()], scale.population
+    statuses, population = [str(item.status) for item in scale.items.values()], scale.population
     counts = map(statuses.count, _STATUSES)
     return [population.persons, *counts, population.mean, population.sd, scale.reliability]
 

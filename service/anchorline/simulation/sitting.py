@@ -91,8 +91,8 @@ def _leave_blanks(
 ) -> None:
     persons, length = block.shape
     reached = np.full(persons, length)
-    early = rng.random(persons) < ended_early
-    reached[early] = rng.integers(length // 2, length, early.sum())
+    early = np.flatnonzero(rng.random(persons) < ended_early)
+    reached[early] = rng.integers(length // 2, length, len(early))
     remaining = reached[:, None] - np.arange(length)
     block[remaining <= 0] = BLANK
     if omitted:

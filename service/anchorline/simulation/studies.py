@@ -107,8 +107,10 @@ def national(
 ) -> SimulatedStudy:
     """A large survey: as many booklets as blocks, four blocks in each, every fourth item an anchor.
 
-    The items take the `models` in turn. It needs at least eight blocks.
+    The items take the `models` in turn.
     """
+    if not 8 <= blocks <= items:
+        raise ValueError("the national design needs at least eight blocks, and an item for each")
     rng = np.random.default_rng(seed)
     drawn = _draw_items(items, models, rng)
     parts = np.array_split([item.id for item in drawn], blocks)
@@ -159,7 +161,9 @@ def two_forms(seed: int, persons: int = 1500) -> SimulatedStudy:
         {"name": "proficient", "from": 475},
         {"name": "advanced", "from": 600},
     ]
-    scale = Scale.model_validate(ABILITY.model_dump() | {"id": "reading", "levels": levels})
+    scale = Scale.model_validate(
+        ABILITY.model_dump() | {"id": "reading", "range": [0, 1000], "levels": levels}
+    )
     blocks = {
         name: [draw_item(f"{name}{j + 1:02}", scale, "2pl", rng) for j in range(count)]
         for name, count in {"old": 18, "link": 12, "new": 18}.items()
