@@ -11,7 +11,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from anchorline.api.examples import BANK, SCORE
 from tests.support.flow import small_study
 from tests.support.servers import wait_for
-from tests.support.service import Service, bearer, finished, ok, post_study, submit
+from tests.support.service import Service, bearer, finished, is_gone, ok, post_study, submit
 
 
 @pytest.fixture(scope="module")
@@ -130,3 +130,9 @@ def test_metrics_count_the_requests_of_all_processes(clients):
         samples = [sample for family in families for sample in family.samples]
         assert [s.value for s in samples if s.labels == labels and "count" in s.name] == [7]
         assert [s.value for s in samples if s.name == "anchorline_database_up"] == [1]
+
+
+def test_no_process_outlives_a_killed_parent(service, clients):
+    family = service.family()
+    service.popen.kill()
+    wait_for(lambda: all(map(is_gone, family)))

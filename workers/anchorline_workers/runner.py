@@ -19,6 +19,14 @@ from anchorline.operations.jobs import Job
 from anchorline_workers import attempt
 
 TICK_SECONDS = 0.25
+# The first three are imported only where they are used, which would be again in each job.
+_PRELOAD = [
+    "arviz_stats.base",
+    "scipy.sparse.csgraph",
+    "scipy.sparse.linalg",
+    attempt.__name__,
+    "anchorline.operations.preload",
+]
 
 log = structlog.get_logger()
 
@@ -35,7 +43,7 @@ class Runner:
         """Warm up the server that job processes fork from, and begin to sweep."""
         threads = max(1, (os.cpu_count() or 1) // self.context.settings.job_processes)
         os.environ.setdefault("OMP_NUM_THREADS", str(threads))
-        self._processes.set_forkserver_preload([attempt.__name__, "anchorline.operations.preload"])
+        self._processes.set_forkserver_preload(_PRELOAD)
         # Wait for its imports now, and not while holding a lease.
         trial = self._processes.Process()
         trial.start()

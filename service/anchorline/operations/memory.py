@@ -10,7 +10,6 @@ from typing import Generic, TypeVar
 import structlog
 from sqlalchemy import Connection, select
 
-from anchorline.errors import Unavailable
 from anchorline.operations.access import Actor
 from anchorline.store.database import Database
 from anchorline.store.tables.core import api_keys, banks, revision
@@ -70,9 +69,9 @@ class Directory:
             if self.cut_off:
                 log.info("database_regained")
             self.cut_off = False
-        except Unavailable:
+        except Exception as error:  # Whatever it is, the watch must go on.
             if not self.cut_off:
-                log.warning("database_lost")
+                log.warning("database_lost", exception=type(error.__cause__ or error).__name__)
             self.cut_off = True
         finally:
             self._lock.release()
