@@ -63,6 +63,9 @@ def _warmed(running: Running) -> Running:
     study = studies.pcm(1)
     bank = running.client.create_bank(study.bank.model_copy(update={"id": "warming"})).id
     job(running.client, bank, running.client.upload(bank, csv_of(study)).id)
+    large = studies.dense(1, 12_000)  # Only a large file is read in a process of its own.
+    running.client.create_bank(large.bank.model_copy(update={"id": "warming-large"}))
+    running.client.check_file("warming-large", csv_of(large))
     return running
 
 
