@@ -11,7 +11,7 @@ from numpy.testing import assert_allclose
 
 from anchorline.calibration.options import CalibrationOptions
 from anchorline.calibration.run import calibrate, prepare
-from anchorline.errors import AnchorlineError, Invalid
+from anchorline.errors import AnchorlineError, Invalid, TooLarge
 from anchorline.simulation.sitting import sit
 from anchorline.simulation.studies import national, pcm
 from tests.support.calibrating import codes_of, draw, make_bank, make_responses, run
@@ -75,10 +75,11 @@ def test_the_size_of_the_weights_changes_nothing(method):
 
 
 @pytest.mark.parametrize("method", METHODS)
-def test_an_unused_category_is_flagged(method):
+@pytest.mark.parametrize("priors", ["weak", "none"])
+def test_an_unused_category_is_flagged(method, priors):
     _, responses = rasch_data()
     bank = make_bank([{"model": "pcm", "max_score": 2}, *RASCH[1:]])
-    result = run(bank, responses, method=method)
+    result = run(bank, responses, method=method, priors=priors)
     assert result.scales["s"].converged
     assert result.scales["s"].items["i0"].thresholds[0] == pytest.approx(-1, abs=0.35)
     assert {"unused_category", "unbounded_threshold"} <= codes_of(result, blocking=False)
@@ -93,6 +94,7 @@ def test_an_unused_category_is_flagged(method):
         ({"method": "cml", "population": "fixed"}, "conflicting_options"),
         ({"method": "mcmc", "population": "histogram"}, "conflicting_options"),
         ({"method": "mcmc", "priors": {"a": {"mean": 1, "sd": 1}}}, "conflicting_options"),
+        ({"method": "mcmc", "max_iterations": 5}, "conflicting_options"),
         ({"method": "mcmc", "draws": 100_000, "chains": 64}, "too_many_draws"),
     ],
 )
@@ -115,6 +117,46 @@ def test_cml_refuses_adaptive_data():
     bank, responses = rasch_data()
     with pytest.raises(Invalid, match="adaptive"):
         prepare(bank, [replace(responses, adaptive=True)], CalibrationOptions(method="cml"))
+
+
+def test_mcmc_limits_forms_and_not_persons():
+    bank, rng = make_bank([{"model": "rasch"}] * 24), default_rng(0)
+    codes = rng.integers(2, size=(60_000, 24))
+    scattered = np.where(rng.random(codes.shape) < 0.5, -1, codes)
+    prepare(bank, [make_responses(bank, codes)], CalibrationOptions(method="mcmc"))
+    prepare(bank, [make_responses(bank, scattered)], CalibrationOptions(method="mcmc", chains=2))
+    with pytest.raises(TooLarge, match="over 50,000 different sets"):
+        prepare(bank, [make_responses(bank, scattered)], CalibrationOptions(method="mcmc"))
+
+
+def rising_booklets():
+    """Three overlapping booklets for samples of rising ability. No anchor has drifted."""
+    ids = [f"i{j}" for j in range(30)]
+    bank = make_bank(
+        [{"model": "rasch", "b": b} for b in np.linspace(-2.5, 2.5, 30)],
+        booklets=[{"id": str(k), "items": ids[8 * k : 8 * k + 14]} for k in range(3)],
+    )
+    level, rng = np.arange(3000) % 3, default_rng(1)
+    codes = draw(bank, rng.normal(1.5 * (level - 1), 0.8), rng)
+    codes[~np.isin(np.arange(30) - 8 * level[:, None], range(14))] = -1
+    return bank, make_responses(bank, codes, level.astype(str))
+
+
+def test_cml_says_when_unequal_booklets_mislead_the_review_of_anchors():
+    data = rising_booklets()
+    assert "booklets_not_equivalent" in codes_of(run(*data, method="cml"))
+    assert not run(*data, method="cml", group="booklet").findings
+    assert codes_of(run(*data, method="cml", anchors="none")) == {"unanchored"}
+
+
+def test_cml_has_not_converged_until_its_population_has():
+    data, options = rising_booklets(), {"method": "cml", "anchors": "none"}
+    full = run(*data, **options).scales["s"].population.sd
+    for limit in (4, 5, 20):
+        result = run(*data, **options, max_iterations=limit)
+        settled = result.scales["s"].population.sd == pytest.approx(full, abs=1e-3)
+        assert settled or "not_converged" in codes_of(result)
+    assert result.scales["s"].converged
 
 
 def test_cml_fails_clearly_when_every_score_is_extreme():

@@ -5,7 +5,9 @@ import polars as pl
 
 from anchorline.calibration import rasch_family
 from anchorline.calibration.design import ScaleStudy
+from anchorline.calibration.em import review_rule
 from anchorline.calibration.estimate import Estimate, Moments
+from anchorline.calibration.link import booklet_findings
 from anchorline.calibration.options import CalibrationOptions, Priors
 from anchorline.calibration.study import Study
 from anchorline.errors import Invalid
@@ -54,15 +56,20 @@ def estimate(
     fit = standardised(fit_population(start, found.items, pulse))
     origin = 0.0 if fixed.any() else _variance_of_mean(study, fit, pulse)
     findings = rasch_family.unbounded_findings(study, fit, found.unbounded)
+    if reviewed.changes or reviewed.assessment.misfits(review_rule(study, options))[0].any():
+        # Unlike the thresholds, the review of anchors assumes that booklets are equivalent.
+        findings += booklet_findings(study, posterior_moments(fit, pulse)[:, 0])
+    # The EM fits count too: one gives the population, the other reviews the anchors.
+    converged = found.converged and fit.converged and (start.converged or not fixed.any())
     return Estimate(
         fit=fit,
         errors=rasch_family.by_item(fit, 0.0, np.sqrt(found.errors**2 + origin)),
-        converged=found.converged,
+        converged=converged,
         iterations=found.iterations,
         log_likelihood=found.log_likelihood * len(codes) / study.weights.sum(),
         pooled=Moments(*fit.pooled_moments.tolist()),
         groups=[Moments(*moments) for moments in fit.population.moments.tolist()],
-        findings=findings if found.converged else [_not_converged(study, found), *findings],
+        findings=findings if converged else [_not_converged(study, found), *findings],
         abilities=_abilities(fit, codes),
     )
 
@@ -87,15 +94,19 @@ def _abilities(fit: Fit, codes: Codes) -> pl.DataFrame:
 
 
 def _not_converged(study: ScaleStudy, found: ConditionalFit) -> Finding:
-    item = study.items[found.moving].id
+    items = [] if found.converged else [study.items[found.moving].id]
+    message = (
+        f"The fit stopped after {found.iterations} iterations, while item {items[0]!r} had not "
+        "settled. Unless 'max_iterations' stopped it, the responses give no finite conditional "
+        "estimate: use 'em', or exclude the item."
+        if items
+        else "The thresholds settled, but the population or the review of anchors had not. "
+        "Raise 'max_iterations'."
+    )
     return Finding(
         code="not_converged",
-        message=(
-            f"The fit stopped after {found.iterations} iterations, while item {item!r} had not "
-            "settled. Unless 'max_iterations' stopped it, the responses give no finite conditional "
-            "estimate: use 'em', or exclude the item."
-        ),
+        message=message,
         blocks_publishing=True,
         scale=study.scale.id,
-        items=[item],
+        items=items,
     )

@@ -12,14 +12,16 @@ from anchorline.calibration.options import CalibrationOptions, Priors
 from anchorline.calibration.result import Diagnostics
 from anchorline.calibration.study import Study
 from anchorline.errors import TooLarge, quoted
-from anchorline.irt.arrays import Floats, Progress
+from anchorline.irt.arrays import Floats, Progress, chunks
 from anchorline.irt.em.fit import fit_population
 from anchorline.irt.em.review import Review
 from anchorline.irt.mcmc.fit import MAX_RHAT, MIN_ESS, PosteriorFit, Sampling, fit_mcmc
+from anchorline.irt.mcmc.hmc import WARM_UP
 from anchorline.irt.mcmc.summary import Summary
 from anchorline.schema import Finding
 
 MAX_VALUES = 40_000_000  # Chains × draws × parameters, over all scales.
+MAX_WORK = 260_000_000  # Forms × chains × transitions, on one scale: by default, 50,000 forms.
 _GOOD_RHAT, _GOOD_ESS = 1.01, 400
 _TRACES, _TRACE_LENGTH, _TRACE_CHAINS = 4, 250, 8
 
@@ -29,6 +31,13 @@ def check(study: Study) -> None:
     rasch_family.check_models(study)
     if isinstance(options.priors, Priors) and (options.priors.a or options.priors.c):
         raise rasch_family.unused_option(options, "priors", "its items have no 'a' or 'c'")
+    rasch_family.require_default(options, "max_iterations", "'draws' sets the chains' length")
+    _check_draws(study)
+    _check_forms(study)
+
+
+def _check_draws(study: Study) -> None:
+    options = study.options
     populations = len(study.scales) * max(1, len(study.group_names))
     parameters = 2 * populations + sum(
         item.max_score for item in rasch_family.answered_items(study)
@@ -39,6 +48,28 @@ def check(study: Study) -> None:
             f"With {parameters:,} parameters, 'chains' times 'draws' can be at most "
             f"{MAX_VALUES // parameters:,}.",
         )
+
+
+def _check_forms(study: Study) -> None:
+    """Every transition visits every form, and in adaptive data each person has their own."""
+    options, rows = study.options, np.flatnonzero(study.weights > 0)
+    most = MAX_WORK // (options.chains * (WARM_UP + options.draws))
+    if len(rows) <= most:
+        return
+    used = {item.id: item.scale for item in rasch_family.answered_items(study)}
+    for scale in study.scales:
+        columns = np.packbits([used.get(item.id) == scale.id for item in study.bank.items])
+        forms: set[tuple[int, bytes]] = set()
+        for part in chunks(len(rows), len(study.bank.items)):
+            masks = np.packbits(study.scored.codes[rows[part]] >= 0, axis=1) & columns
+            forms.update(zip(study.group[rows[part]].tolist(), map(bytes, masks), strict=True))
+            if len(forms) > most:
+                raise TooLarge(
+                    "too_many_forms",
+                    f"On scale {scale.id!r}, persons answered over {most:,} different sets of "
+                    "items, which is the most that 'mcmc' takes with these 'chains' and 'draws'. "
+                    "Lower those, or use 'em'.",
+                )
 
 
 def estimate(

@@ -47,8 +47,12 @@ def check_models(study: Study) -> None:
 def refuse_sampling_options(options: CalibrationOptions) -> None:
     """For a method that draws nothing. A `seed` is harmless: the result is the same every time."""
     for name in ("draws", "chains", "sigma_max"):
-        if getattr(options, name) != CalibrationOptions.model_fields[name].default:
-            raise unused_option(options, name, "it belongs to 'mcmc'")
+        require_default(options, name, "it belongs to 'mcmc'")
+
+
+def require_default(options: CalibrationOptions, name: str, why: str) -> None:
+    if getattr(options, name) != CalibrationOptions.model_fields[name].default:
+        raise unused_option(options, name, why)
 
 
 def unused_option(options: CalibrationOptions, name: str, why: str) -> Invalid:
