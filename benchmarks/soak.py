@@ -136,6 +136,8 @@ def main(seconds: int) -> None:
         for task in tasks:
             task.result()
         wrong = soak.wrong_scores()
+        if soak.errors:
+            click.echo(worker.log.read_text()[-4000:], err=True)
 
     quarters = {name: list(map(np.median, np.array_split(mb, 4))) for name, mb in memory.items()}
     click.echo(f"| In {seconds} s | |\n|---|---|\n| Scores | {soak.answers.total():,} |")

@@ -36,6 +36,7 @@ def configure_logs(level: str) -> None:
     ]
     handler = logging.StreamHandler()
     handler.setFormatter(structlog.stdlib.ProcessorFormatter(processors=processors))
+    logging.captureWarnings(True)
     logging.basicConfig(handlers=[handler], level=logging.WARNING, force=True)
     for package in ("anchorline", "anchorline_workers"):
         logging.getLogger(package).setLevel(level.upper())
