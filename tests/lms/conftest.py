@@ -1,26 +1,25 @@
-import logging
-
 import pytest
 
-from tests.support.https import LOOPBACK, authority
+from tests.support.https import LOOPBACK, trusted_certificates  # noqa: F401
 from tests.support.passback import registered
 from tests.support.platforms import Canvas, Moodle
-from tests.support.service import local_service
-
-logging.getLogger("werkzeug").disabled = True
+from tests.support.service import local_service, ok
 
 
-@pytest.fixture(autouse=True)
-def trusted_certificates(monkeypatch):
-    with authority().cert_pem.tempfile() as path:
-        monkeypatch.setenv("SSL_CERT_FILE", path)
-        yield
+@pytest.fixture(scope="module")
+def service(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("lms")
+    with local_service(folder, private_networks=LOOPBACK, delivery_retry_seconds=60) as client:
+        yield client
 
 
 @pytest.fixture
-def http(tmp_path):
-    with local_service(tmp_path, private_networks=LOOPBACK, delivery_retry_seconds=60) as client:
-        yield client
+def http(service):
+    """One service for a module's tests, since a new one and its RSA key cost more than a test."""
+    yield service
+    for things in ("/v1/webhooks", "/v1/lti/platforms", "/v1/deliveries"):
+        for one in ok(service.get(things))["items"]:
+            ok(service.delete(f"{things}/{one['id']}"))
 
 
 @pytest.fixture(params=[Moodle, Canvas])

@@ -1,5 +1,6 @@
 """Grades into fakes of Moodle and Canvas."""
 
+from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -19,7 +20,7 @@ from tests.support.passback import (
     upload,
 )
 from tests.support.platforms import COURSE
-from tests.support.service import bearer, ok, refused, run_jobs
+from tests.support.service import ADMIN_KEY, bearer, ok, refused, run_jobs
 
 
 def test_scores_reach_a_new_column(http, platform):
@@ -61,6 +62,20 @@ def test_a_teachers_later_grade_in_moodle_stands(http, moodle):
     assert moodle.gradebook()[STUDENTS[0]] == 99
 
 
+def test_a_conflict_that_leaves_a_student_without_a_grade_is_a_refusal(http, moodle):
+    moodle.grades[1, "1"] = (None, datetime.now(UTC) + timedelta(minutes=1))
+    delivery = pass_back(http, moodle)
+    assert delivery["outcomes"] == {"delivered": 5, "refused": 1}
+    assert "earlier timestamp" in persons(http, delivery)["p0"]["detail"]
+
+
+def test_another_title_is_another_column(http, moodle):
+    pass_back(http, moodle, title="First")
+    pass_back(http, moodle, upload(http, [("p0", STUDENTS[0], 5)]), title="Second")
+    assert moodle.gradebook(0) == expected_gradebook(http)
+    assert moodle.gradebook(1) == {STUDENTS[0]: expected_grade(http, 5)}
+
+
 def test_nobody_is_guessed_and_no_grade_is_cleared(http, platform):
     pass_back(http, platform)
     before = platform.gradebook()
@@ -90,11 +105,33 @@ def test_nobody_is_guessed_and_no_grade_is_cleared(http, platform):
 
 def test_matching_by_the_id_of_the_student_information_system(http, moodle):
     moodle.members[2]["lis_person_sourcedid"] = "007"
-    delivery = pass_back(
-        http, moodle, upload(http, [("007", "", 4), ("7", "", 1)]), match_by="sourced_id"
-    )
+    dataset = upload(http, [("007", "", 4), ("7", "", 1)])
+    delivery = pass_back(http, moodle, dataset, match_by="sourced_id", match="person")
     assert delivery["outcomes"] == {"delivered": 1, "not_on_roster": 1}
     assert moodle.gradebook() == {STUDENTS[2]: expected_grade(http, 4)}
+
+
+def test_a_moodle_export_is_matched_by_its_id_numbers(http, moodle):
+    moodle.members[2]["lis_person_sourcedid"] = "007"
+    http.post("/v1/banks", json=BANK)
+    questions = ",".join(f"Q. {n} /1.00" for n in range(1, 6))
+    export = (
+        f"Surname,First name,ID number,Email address,State,Grade/5.00,{questions}\n"
+        "One,A,007,private@example.org,Finished,4.00,1.00,1.00,1.00,1.00,0.00\n"
+    )
+    options = {"format": "moodle", "items": "q0,q1,q2,q3,q4"}
+    dataset = ok(http.post("/v1/banks/quiz/datasets", params=options, content=export))["id"]
+    pass_back(http, moodle, dataset, match_by="sourced_id")
+    assert moodle.gradebook() == {STUDENTS[2]: expected_grade(http, 4)}
+
+
+@pytest.mark.parametrize("match_by", ["user_id", "sourced_id", "canvas_id"])
+def test_the_numbers_of_rows_are_not_taken_for_students_ids(http, canvas, match_by):
+    http.post("/v1/banks", json=BANK)
+    nameless = "q0,q1,q2,q3,q4\n1,1,0,0,0\n1,1,1,1,0"
+    dataset = ok(http.post("/v1/banks/quiz/datasets", content=nameless))["id"]
+    request = {"platform": canvas.id, "course": COURSE, "match_by": match_by}
+    refused(http.post(f"/v1/datasets/{dataset}/passbacks", json=request), 422, "match_required")
 
 
 def test_canvas_takes_its_own_ids_and_no_attempt_is_used(http, canvas):
@@ -106,7 +143,7 @@ def test_canvas_takes_its_own_ids_and_no_attempt_is_used(http, canvas):
 
 
 def test_a_canvas_export_is_matched_by_the_ids_in_it(http, canvas):
-    ok(http.post("/v1/banks", json=BANK))
+    http.post("/v1/banks", json=BANK)
     questions = "".join(f"{n}: Question,1.0," for n in range(101, 106))
     export = (
         f"name,id,sis_id,submitted,attempt,{questions}n correct,n incorrect,score\n"
@@ -144,7 +181,7 @@ def test_a_repeated_request_makes_one_delivery(http, moodle):
         ({"platform": "other"}, 404, "platform_not_found"),
         ({"course": "../7"}, 422, None),
         ({"match": "login"}, 422, "unknown_column"),
-        ({"match_by": "canvas_id"}, 422, "unknown_column"),
+        ({"match_by": "canvas_id", "match": "person"}, 422, "invalid_option"),
         ({"scale": "prose"}, 422, "scale_required"),
     ],
 )
@@ -177,19 +214,58 @@ def test_deleting_a_delivery_or_its_platform_stops_it(http, moodle):
     assert moodle.steps == []
 
 
+@contextmanager
+def as_admin_of(http, bank):
+    key = ok(http.post("/v1/keys", json={"name": bank, "role": "admin", "banks": [bank]}))
+    http.headers.update(bearer(key["key"]))
+    try:
+        yield
+    finally:
+        http.headers.update(bearer(ADMIN_KEY))
+
+
 def test_a_key_for_another_bank_sees_and_registers_nothing(http, moodle):
     dataset = upload(http)
     delivery = f"/v1/deliveries/{submit(http, moodle, dataset)}"
-    key = ok(http.post("/v1/keys", json={"name": "other", "role": "admin", "banks": ["other"]}))
-    http.headers.update(bearer(key["key"]))
-    assert ok(http.get("/v1/deliveries"))["items"] == []
-    for method, tail in [("GET", "/persons"), ("POST", "/retry"), ("DELETE", "")]:
-        refused(http.request(method, delivery + tail), 404)
-    request = {"platform": moodle.id, "course": COURSE}
-    refused(http.post(f"/v1/datasets/{dataset}/passbacks", json=request), 403)
-    refused(http.post("/v1/lti/platforms", json=moodle.registration()), 403)
-    refused(http.post("/v1/webhooks", json={"url": moodle.url}), 403)
-    refused(http.post("/v1/lti/key"), 403)
+    with as_admin_of(http, "other"):
+        assert ok(http.get("/v1/deliveries"))["items"] == []
+        for method, tail in [("GET", "/persons"), ("POST", "/retry"), ("DELETE", "")]:
+            refused(http.request(method, delivery + tail), 404)
+        request = {"platform": moodle.id, "course": COURSE}
+        refused(http.post(f"/v1/datasets/{dataset}/passbacks", json=request), 403)
+        refused(http.post("/v1/lti/platforms", json=moodle.registration()), 403)
+        refused(http.post("/v1/webhooks", json={"url": moodle.url}), 403)
+        refused(http.post("/v1/lti/key"), 403)
+
+
+def test_a_platform_takes_grades_only_from_its_banks(http, moodle):
+    path, dataset = f"/v1/lti/platforms/{moodle.id}", upload(http)
+    waiting = submit(http, moodle, dataset)
+    ok(http.put(path, json=moodle.registration() | {"banks": ["other"]}))
+    run_jobs(http)
+    assert state(http, waiting)["error"]["code"] == "platform_forbidden"
+    with as_admin_of(http, "quiz"):
+        request = {"platform": moodle.id, "course": COURSE}
+        answer = http.post(f"/v1/datasets/{dataset}/passbacks", json=request)
+        refused(answer, 403, "platform_forbidden")
+        refused(http.get(path), 404)
+        assert ok(http.get("/v1/lti/platforms"))["items"] == []
+    assert moodle.steps == []
+
+    ok(http.put(path, json=moodle.registration() | {"banks": ["other", "quiz"]}))
+    with as_admin_of(http, "quiz"):
+        assert ok(http.get("/v1/lti/platforms"))["items"] == [ok(http.get(path))]
+        assert pass_back(http, moodle, dataset)["outcomes"] == {"delivered": 6}
+
+
+def test_a_key_for_one_bank_cannot_stop_the_messages_of_a_webhook(http, moodle):
+    ok(http.post("/v1/webhooks", json={"url": moodle.url}))
+    passback = submit(http, moodle, upload(http))
+    ok(http.post(f"/v1/deliveries/{passback}/cancel"))
+    (message,) = ok(http.get("/v1/deliveries", params={"kind": "webhook"}))["items"]
+    with as_admin_of(http, "quiz"):
+        assert [one["id"] for one in ok(http.get("/v1/deliveries"))["items"]] == [passback]
+        refused(http.post(f"/v1/deliveries/{message['id']}/cancel"), 404)
 
 
 def test_a_new_key_replaces_the_old_and_only_its_public_half_is_shown(http, moodle):

@@ -5,6 +5,7 @@ import threading
 from contextlib import contextmanager
 from functools import cache
 
+import pytest
 import trustme
 from werkzeug import Request
 from werkzeug.serving import WSGIRequestHandler, make_server
@@ -15,6 +16,14 @@ LOOPBACK = ["127.0.0.0/8", "::1/128"]
 @cache
 def authority():
     return trustme.CA()
+
+
+@pytest.fixture(autouse=True)
+def trusted_certificates(monkeypatch):
+    """Where this is imported, the service and its processes trust the mock servers."""
+    with authority().cert_pem.tempfile() as path:
+        monkeypatch.setenv("SSL_CERT_FILE", path)
+        yield
 
 
 class _Quiet(WSGIRequestHandler):

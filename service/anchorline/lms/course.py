@@ -87,20 +87,25 @@ class Course:
     def _after_refusal(
         self, column: str, score: Score, answer: Answer
     ) -> tuple[Posted, str | None]:
-        """A conflict of timestamps is either this score, posted before a crash, or a newer one."""
-        if answer.status != 409 and "timestamp" not in answer.said.lower():
+        """A conflict of timestamps is this score, posted before a crash, or a newer one.
+
+        Where the gradebook shows neither, the student has no grade, and that must be seen.
+        """
+        conflict = answer.status == 409 or "timestamp" in answer.said.lower()
+        held = self._result(column, score.user_id) if conflict else None
+        if held is None or held.score is None:
             return "refused", answer.said
+        if abs(held.score / (held.maximum or 1) * score.points - score.grade) < SAME_GRADE:
+            return "delivered", None
+        return "superseded", answer.said
+
+    def _result(self, column: str, user_id: str) -> Result | None:
         if column not in self._results:
             # All at once, since not every Canvas release can filter by an LTI user id.
             pages = self._pages(self._gradebook, self._below(column, "results"), RESULTS)
             results = (one for page in pages for one in parse(list[Result], page, "results"))
             self._results[column] = {result.user_id: result for result in results}
-        held = self._results[column].get(score.user_id)
-        if held and held.score is not None:
-            grade = held.score / (held.maximum or 1) * score.points
-            if abs(grade - score.grade) < SAME_GRADE:
-                return "delivered", None
-        return "superseded", answer.said
+        return self._results[column].get(user_id)
 
     def _below(self, column: str, name: str) -> httpx.URL:
         """A column's scores or results. Its query stays, since Moodle names the tool there."""

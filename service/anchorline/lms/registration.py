@@ -3,14 +3,16 @@
 from typing import Annotated
 from urllib.parse import quote
 
-from pydantic import StringConstraints
+from pydantic import Field, StringConstraints
 
+from anchorline.bank.document import BankId
 from anchorline.errors import Invalid
 from anchorline.lms.addresses import Networks, check_registered, parse_url
 from anchorline.schema import Document, Name
 
 Url = Annotated[str, StringConstraints(max_length=2000, pattern=r"^[^\s\x00-\x1f\x7f]+$")]
 CourseId = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9][A-Za-z0-9._:+~-]{0,199}$")]
+Banks = Annotated[list[BankId], Field(min_length=1, max_length=1000)]
 
 
 class Registration(Document):
@@ -24,6 +26,12 @@ class Registration(Document):
     """A course's gradebook columns, with `{course}` in place of the course's id."""
     memberships_url: Url
     """A course's roster, with `{course}` in place of the course's id."""
+    banks: Banks | None = None
+    """The banks whose grades may be sent there. By default, all."""
+
+    @property
+    def is_canvas(self) -> bool:
+        return "/api/lti/courses/{course}/line_items" in self.lineitems_url
 
     def check(self, allowed: Networks) -> None:
         for name in ("token_url", "lineitems_url", "memberships_url"):

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from datetime import datetime
 from typing import Any, Literal
 
-from sqlalchemy import Connection, RowMapping, delete, func, insert, select, update
+from sqlalchemy import Connection, RowMapping, Select, delete, func, insert, select, update
 
 from anchorline.errors import AnchorlineError, Conflict, NotFound, quoted
 from anchorline.lms.site import TryLater
@@ -81,7 +81,7 @@ def queue_delivery(
 
 def list_deliveries(context: Context, actor: Actor, query: DeliveryQuery) -> Page[Delivery]:
     actor.require_admin(query.bank)
-    wanted = _DELIVERIES.where(actor.administers(core.jobs.c.bank))
+    wanted = _visible_to(actor)
     for name, value in query.model_dump(exclude={"limit", "after"}, exclude_none=True).items():
         wanted = wanted.where(wanted.selected_columns[name] == value)
     with context.read() as connection:
@@ -96,7 +96,7 @@ def get_delivery(context: Context, actor: Actor, delivery_id: str) -> Delivery:
 
 
 def read_delivery(connection: Connection, actor: Actor, delivery_id: str) -> Delivery:
-    query = _DELIVERIES.where(core.jobs.c.id == delivery_id, actor.administers(core.jobs.c.bank))
+    query = _visible_to(actor).where(core.jobs.c.id == delivery_id)
     if (row := connection.execute(query).mappings().first()) is None:
         raise NotFound("delivery_not_found", f"There is no delivery {quoted([delivery_id])}.")
     return _describe(connection, row)
@@ -187,6 +187,12 @@ def pause(failures: int, first: float, retry_after: float) -> float:
 def count_outcomes(connection: Connection, delivery_id: str) -> dict[Outcome, int]:
     counts = select(grades.c.outcome, func.count()).filter_by(passback=delivery_id)
     return dict(connection.execute(counts.group_by(grades.c.outcome)).all())
+
+
+def _visible_to(actor: Actor) -> Select[*tuple[Any, ...]]:
+    """A key that may not manage webhooks may not stop or repeat their messages either."""
+    own = _DELIVERIES.where(actor.administers(core.jobs.c.bank))
+    return own if actor.banks is None else own.where(core.jobs.c.kind == "passback")
 
 
 def _describe(connection: Connection, row: RowMapping) -> Delivery:

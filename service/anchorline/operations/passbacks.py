@@ -20,7 +20,7 @@ from anchorline.operations.datasets import dataset_row, get_dataset, load_respon
 from anchorline.operations.deliveries import Delivery, Outcome, queue_delivery, read_delivery
 from anchorline.operations.idempotency import Receipt
 from anchorline.operations.paging import Page, Paging, read_page
-from anchorline.operations.platforms import get_platform
+from anchorline.operations.platforms import platform_for
 from anchorline.operations.scoring import get_scorer
 from anchorline.responses.raw import Responses
 from anchorline.schema import Document, Name
@@ -31,7 +31,12 @@ from anchorline.store.tables.deliveries import grades, passbacks
 MAX_PERSONS = 100_000
 
 # Where the readers of LMS exports keep each kind of identity.
-_USUAL_COLUMNS = {"email": "email", "sourced_id": "sis_id", "canvas_id": "lms_id"}
+_USUAL_COLUMNS = {
+    "email": ["email"],
+    "sourced_id": ["sis_id", "ID number"],
+    "user_id": [],
+    "canvas_id": ["lms_id"],
+}
 
 
 class PassbackRequest(GradeOptions, ScoringOptions):
@@ -71,7 +76,11 @@ def submit_passback(
     receipt = Receipt(actor, idempotency_key, Delivery, (dataset_id, request.model_dump_json()))
 
     def submit() -> Delivery:
-        get_platform(context, actor, request.platform)
+        with context.read() as connection:
+            platform = platform_for(connection, request.platform, dataset.bank)
+        if request.match_by == "canvas_id" and not platform.is_canvas:
+            detail = "match_by=canvas_id is for Canvas only: elsewhere the ids are other people's."
+            raise Invalid("invalid_option", detail)
         if dataset.persons > MAX_PERSONS:
             raise TooLarge("too_many_persons", f"A passback takes up to {MAX_PERSONS:,} persons.")
         settled, people = _grade(context, actor, dataset.bank, dataset_id, request)
@@ -132,16 +141,25 @@ def _grade(
 
 def _identities(responses: Responses, request: PassbackRequest) -> pl.Series:
     columns = {"person": responses.persons} | responses.columns.to_dict()
-    name = request.match or _USUAL_COLUMNS.get(request.match_by)
-    if name in columns:
-        given = columns[name]
-    elif request.match or request.match_by == "canvas_id":  # Another number is someone else's id.
+    name = request.match or _usual_column(responses, request.match_by)
+    if name not in columns:
         detail = f"The dataset has no column {name!r}, only {quoted(columns)}."
         raise Invalid("unknown_column", detail)
-    else:
-        given = responses.persons
-    identities = [comparable(text or "", request.match_by) or None for text in given.cast(str)]
+    given = columns[name].cast(str)
+    identities = [comparable(text or "", request.match_by) or None for text in given]
     return pl.Series(identities, dtype=pl.String)
+
+
+def _usual_column(responses: Responses, match_by: str) -> str:
+    for name in _USUAL_COLUMNS[match_by]:
+        if name in responses.columns:
+            return name
+    # The number of a row, or a number from another system, may be some other student's id.
+    if match_by == "canvas_id" or responses.persons.str.contains(r"^\d+$").any():
+        names = quoted(["person", *responses.columns.columns])
+        detail = f"Say with 'match' which column holds each person's {match_by}: {names}."
+        raise Invalid("match_required", detail)
+    return "person"
 
 
 def _resource(bank_id: str, request: PassbackRequest) -> str:

@@ -1,11 +1,12 @@
 """The LTI platforms that an admin registered, and the keys by which they know this service."""
 
+from collections.abc import Set
 from datetime import datetime
 from typing import Literal
 
 from sqlalchemy import Connection, RowMapping, delete, insert, select, update
 
-from anchorline.errors import NotFound, quoted
+from anchorline.errors import Forbidden, NotFound, quoted
 from anchorline.lms.keys import SigningKey, generate_pair
 from anchorline.lms.registration import Registration
 from anchorline.operations.access import Actor
@@ -21,6 +22,10 @@ from anchorline.store.tables.deliveries import platforms, signing_keys
 class Platform(Registration):
     id: str
     created_at: datetime
+
+    def serves_any(self, banks: Set[str | None] | None) -> bool:
+        """None stands for all banks, as on a key."""
+        return self.banks is None or banks is None or not banks.isdisjoint(self.banks)
 
 
 class PublicKey(Document):
@@ -67,13 +72,17 @@ def replace_platform(
 def list_platforms(context: Context, actor: Actor, paging: Paging) -> Page[Platform]:
     actor.require_admin()
     with context.read() as connection:
-        return read_page(connection, select(platforms), platforms.c.id, paging, _platform)
+        page = read_page(connection, select(platforms), platforms.c.id, paging, _platform)
+    return Page(items=[one for one in page.items if one.serves_any(actor.banks)], next=page.next)
 
 
 def get_platform(context: Context, actor: Actor, platform_id: str) -> Platform:
     actor.require_admin()
     with context.read() as connection:
-        return read_platform(connection, platform_id)
+        platform = read_platform(connection, platform_id)
+    if not platform.serves_any(actor.banks):
+        raise _no_such_platform(platform_id)
+    return platform
 
 
 def delete_platform(context: Context, actor: Actor, platform_id: str) -> None:
@@ -88,8 +97,17 @@ def delete_platform(context: Context, actor: Actor, platform_id: str) -> None:
 def read_platform(connection: Connection, platform_id: str) -> Platform:
     row = connection.execute(select(platforms).filter_by(id=platform_id)).mappings().first()
     if row is None:
-        raise NotFound("platform_not_found", f"There is no platform {quoted([platform_id])}.")
+        raise _no_such_platform(platform_id)
     return _platform(row)
+
+
+def platform_for(connection: Connection, platform_id: str, bank: str | None) -> Platform:
+    """The platform, if this bank's grades may be sent to it."""
+    platform = read_platform(connection, platform_id)
+    if not platform.serves_any({bank}):
+        detail = f"Platform {platform_id!r} is not registered for bank {bank!r}."
+        raise Forbidden("platform_forbidden", detail)
+    return platform
 
 
 def get_key_set(context: Context) -> KeySet:
@@ -123,6 +141,10 @@ def _add_key(transaction: Transaction) -> str:
 def _public_keys(connection: Connection) -> KeySet:
     rows = connection.execute(select(signing_keys.c.id, signing_keys.c.public))
     return KeySet(keys=[PublicKey(kid=row.id, **row.public) for row in rows])
+
+
+def _no_such_platform(platform_id: str) -> NotFound:
+    return NotFound("platform_not_found", f"There is no platform {quoted([platform_id])}.")
 
 
 def _platform(row: RowMapping) -> Platform:

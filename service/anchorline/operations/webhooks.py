@@ -6,10 +6,9 @@ from typing import Annotated, Any, Literal, get_args
 from pydantic import Field
 from sqlalchemy import Connection, RowMapping, delete, insert, select
 
-from anchorline.bank.document import BankId
 from anchorline.errors import NotFound, quoted
 from anchorline.lms.addresses import check_registered, parse_url
-from anchorline.lms.registration import Url
+from anchorline.lms.registration import Banks, Url
 from anchorline.lms.webhooks import new_secret
 from anchorline.operations.access import Actor
 from anchorline.operations.audit import record
@@ -41,7 +40,7 @@ class Subscription(Document):
     url: Url
     events: Annotated[list[Event], Field(min_length=1, max_length=100)] | None = None
     """By default, all."""
-    banks: Annotated[list[BankId], Field(min_length=1, max_length=1000)] | None = None
+    banks: Banks | None = None
     """By default, all."""
 
     def wants(self, event: str, bank: str | None) -> bool:

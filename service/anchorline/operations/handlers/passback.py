@@ -17,7 +17,7 @@ from anchorline.lms.site import TryLater
 from anchorline.operations.context import Context
 from anchorline.operations.deliveries import Outcome, backing_off, count_outcomes, forget_failures
 from anchorline.operations.jobs import Job, RunAgain, holds
-from anchorline.operations.platforms import read_platform, signing_key
+from anchorline.operations.platforms import platform_for, signing_key
 from anchorline.store.columns import now
 from anchorline.store.tables.core import jobs
 from anchorline.store.tables.deliveries import grades, passbacks
@@ -31,7 +31,7 @@ def run(context: Context, job: Job, progress: Callable[[float], None]) -> None:
         if stored is None:
             raise _dataset_deleted()
         _wait_for_column(connection, job, stored.resource)
-        platform = read_platform(connection, job.payload["platform"])
+        platform = platform_for(connection, job.payload["platform"], job.bank)
         key = signing_key(connection)
     course = Course(platform, job.payload["course"], key, context.settings.private_networks)
     with closing(course), backing_off(context, job):
