@@ -94,3 +94,14 @@ def test_an_export_goes_to_a_gradebook_file(http, lms, export, parameters, ids):
     for row, start, score in zip(rows, ids, scores, strict=True):
         assert row.startswith(start)
         assert 0 <= score - float(row.split(",")[-1]) < 0.01
+
+
+def test_row_numbers_never_go_to_a_gradebook_as_ids(http):
+    scale = {"id": "s", "D": 1, "slope": 10, "intercept": 50, "range": [0, 100]}
+    item = {"id": "q", "scale": "s", "model": "rasch", "b": 0}
+    bank = {"id": "unnamed", "scales": [scale], "items": [item], "blanks": "wrong"}
+    ok(http.post("/v1/banks", json=bank), 201)
+    dataset = ok(http.post("/v1/banks/unnamed/datasets", content="Login,q\ns7,1\ns8,0\n"))["id"]
+    url = f"/v1/datasets/{dataset}/gradebook?format=canvas"
+    refused(http.get(url), 422, "person_column_required")
+    assert http.get(f"{url}&match=Login").text.splitlines()[2].startswith("s7,,s7,")

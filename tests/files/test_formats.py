@@ -1,6 +1,7 @@
 import gzip
 import io
 import json
+from pathlib import Path
 
 import polars as pl
 import pytest
@@ -9,7 +10,7 @@ import xlsxwriter
 from anchorline.files.formats import delimited
 from anchorline.files.output import to_xlsx
 from anchorline.files.tables import read_sheets, read_table
-from tests.support.response_files import WRITERS, parquet, read, refusal, rows, spss
+from tests.support.response_files import WRITERS, bank_of, parquet, read, refusal, rows, spss
 
 FRAME = pl.DataFrame(
     {
@@ -189,3 +190,58 @@ def test_a_failed_formula_is_no_blank():
         sheet.write_formula("B4", "=NA()", None, "#N/A")
         sheet.write_formula("B5", "=1/0", None, "#DIV/0!")
     assert [fault.row for fault in refusal(file.getvalue()).faults] == [5]
+
+
+@pytest.mark.parametrize("value", ["", 0])
+def test_a_formula_that_was_never_calculated_is_no_answer(value):
+    def workbook(value):
+        file = io.BytesIO()
+        with xlsxwriter.Workbook(file) as book:
+            sheet = book.add_worksheet()
+            sheet.write_column("A1", ["q1", 0])
+            sheet.write_formula("A3", "=2-1", book.add_format({"bold": True}), value)
+        return file.getvalue()
+
+    error = refusal(workbook(value))
+    assert (error.code, "A3" in error.detail) == ("uncalculated_formula", True)
+    assert rows(workbook(1)) == [("1", "0"), ("2", "1")]
+
+
+def test_an_excel_97_workbook():
+    data = (Path(__file__).parent / "responses.xls").read_bytes()  # FRAME, as xlwt 1.3.0 saves it.
+    assert rows(data) == ROWS
+
+
+def test_a_compressed_spss_file(tmp_path):
+    import pyreadstat
+
+    pyreadstat.write_sav(FRAME, tmp_path / "data.zsav", compress=True)
+    data = (tmp_path / "data.zsav").read_bytes()
+    assert data.startswith(b"$FL3")
+    assert rows(data) == ROWS
+
+
+def test_spaces_do_not_show_which_cell_is_blank():
+    error = refusal("person q1 q3\na 1 2\nb   1\n")
+    assert (error.code, error.faults[0].row) == ("too_few_cells", 3)
+
+
+def test_a_line_of_spaces_and_the_end_mark_of_dos_are_no_rows():
+    upload = read("person,q1,q2,q3\na,1,B,2\n  \n\x1a")
+    assert (upload.summary.persons, upload.summary.warnings) == (1, [])
+
+
+def test_a_stray_nul_is_not_taken_for_utf_16():
+    assert "NUL" in refusal("person,q1\na\0,1\nb,0\n").detail
+
+
+def test_answers_that_spell_item_ids_are_no_header():
+    bank = bank_of([{"id": name, "model": "pcm", "max_score": 3} for name in "123"])
+    assert refusal("person,Q1,Q2,Q3\na,1,2,3\nb,0,0,1\n", bank).code == "no_item_columns"
+    assert rows("Booklet,7\nName,1,2,3\na,3,2,1\n", bank) == [("1", "3", "2", "1", "a")]
+
+
+def test_numbers_are_answers_by_their_value():
+    bank = bank_of([{"id": "q1"}, {"id": "grid", "key": {"0.5": 1, "1.5": 0}}])
+    text = "q1;grid\n1.000000e+00;0,50\n9.000000e+00;1,5\n"
+    assert rows(text, bank, omitted="9") == [("1", "1", "0.5"), ("2", "omitted", "1.5")]

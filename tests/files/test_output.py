@@ -52,3 +52,8 @@ def test_a_later_storage_format_is_refused():
     data = dump(read("q1\n1\n").responses)
     with pytest.raises(Conflict):
         load(data[:7] + b"\x02" + data[8:])
+
+
+def test_kept_numbers_stay_numbers_and_ids_stay_text():
+    frame = pl.DataFrame({"person": ["-1", "2"], "z": ["-1.5", None], "note": ["-1", "-1+1"]})
+    assert to_csv(frame) == b"person,z,note\n'-1,-1.5,'-1\n2,,'-1+1\n"

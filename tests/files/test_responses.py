@@ -196,6 +196,40 @@ def test_blanks_that_look_like_a_booklet_design(kind, design, persons):
         bank = bank_of(items, blanks=rule)
         if design:
             assert refusal(text, bank).code == "looks_like_booklets"
-        assert len(read(text, bank, all_given=design).responses) == persons
+        summary = read(text, bank, all_given=design).summary
+        assert summary.persons == persons
+        assert not any("shorter form" in warning for warning in summary.warnings)
     assert read(text, bank, adaptive=True).summary.omitted == 0
     assert read(text, bank_of(items, blanks="ignore")).summary.omitted == 0
+
+
+def test_a_short_form_whose_blanks_all_lie_at_the_end():
+    rng = np.random.default_rng(1)
+    short = np.arange(60) % 2 == 0
+    scores = np.where(short[:, None] & (np.arange(20) >= 12), np.nan, rng.integers(0, 2, (60, 20)))
+    frame = pl.DataFrame(scores).fill_nan(None)
+    bank = bank_of([{"id": name} for name in frame.columns], blanks="wrong")
+    assert "stop at item 'column_11'" in read(frame.write_csv(), bank).summary.warnings[0]
+    assert refusal(frame.with_columns(Booklet=short).write_csv(), bank).code == (
+        "looks_like_booklets"
+    )
+    unrelated = frame.with_columns(Booklet=np.arange(60) < 30)
+    assert len(read(unrelated.write_csv(), bank).responses) == 60
+
+
+@pytest.mark.parametrize(
+    ("text", "named"),
+    [
+        ("person,q1\nKEY,1\na,0\n", "'KEY'"),
+        ("person,q1\na,1\nb,0\nTotal,1\n", "'Total'"),
+        ("person,q1\n1.23457E+11,1\n", "lost digits"),
+        ("person,item,response\n1,q1,1\n1.0,q2,B\n", "'1', '1.0'"),
+    ],
+)
+def test_doubtful_ids_are_named(text, named):
+    assert named in read(text).summary.warnings[0]
+
+
+def test_options_that_an_export_would_ignore_are_refused():
+    with pytest.raises(ValueError, match="do not apply to an LMS export"):
+        read("", format="moodle", omitted="0")

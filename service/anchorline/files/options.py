@@ -75,6 +75,11 @@ class ReadOptions(TableOptions):
     def _check(self) -> Self:
         if (self.attempt or self.graded) and not self.format:
             raise ValueError("'attempt' and 'graded' apply to LMS exports: give 'format' too")
+        codes = (self.omitted, self.not_reached, self.not_administered, self.blank)
+        if self.format and (self.offset or self.item or self.response or any(codes)):
+            raise ValueError(
+                "missing codes, 'offset', 'item' and 'response' do not apply to an LMS export"
+            )
         if self.items and not (self.format or self.layout):
             raise ValueError(
                 "'items' goes with 'format' or 'layout'; "

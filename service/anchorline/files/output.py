@@ -4,12 +4,12 @@ import io
 from collections.abc import Mapping
 
 import polars as pl
-import polars.selectors as cs
 
 from anchorline.errors import TooLarge
 
 # Text that already has apostrophes before the sign gets one more, so that reading undoes it.
-_FORMULA = r"('*(?:[\t\r]|\s*[=+\-@]))"
+_FORMULA = r"('*(?:[\t\r]|\s*[=+\-@\uff1d\uff0b\uff0d\uff20]))"
+_NUMBER = r"^-?[0-9]+(\.[0-9]+)?([eE][-+]?[0-9]+)?$"
 _SHEET_ROWS, _SHEET_COLUMNS = 1_048_575, 16_384
 
 
@@ -22,17 +22,23 @@ def unguard(text: pl.Expr) -> pl.Expr:
     return text.str.replace(f"^'{_FORMULA}", "${1}")
 
 
+def _may_run(column: pl.Series, holds_ids: bool) -> bool:
+    if isinstance(column.dtype, pl.Enum):
+        column = column.dtype.categories
+    elif column.dtype not in (pl.String, pl.Categorical):
+        return False
+    texts = column.cast(pl.String)
+    risky = texts.str.contains(f"^{_FORMULA}").any()
+    return risky and (holds_ids or not texts.str.contains(_NUMBER).all())
+
+
 def to_csv(frame: pl.DataFrame) -> bytes:
-    """UTF-8 CSV. Text that begins with =, +, - or @ gets a leading apostrophe; numbers do not."""
+    """UTF-8 CSV. Text that begins with =, +, - or @ gets a leading apostrophe.
+
+    Columns of numbers do not, even if they are held as text, unless they are the ids in the first.
+    """
     headings = pl.select(_guard(pl.lit(pl.Series(frame.columns, dtype=pl.String)))).to_series()
-    risky = [
-        name
-        for name, dtype in frame.select(
-            cs.string(include_categorical=True) | cs.enum()
-        ).schema.items()
-        if not isinstance(dtype, pl.Enum) or dtype.categories.str.contains(f"^{_FORMULA}").any()
-    ]
-    positions = [frame.get_column_index(name) for name in risky]
+    positions = [c for c, column in enumerate(frame) if _may_run(column, holds_ids=c == 0)]
     # Columns go by position, since Polars takes a name such as `^a$` or `*` for a pattern.
     numbered = frame.rename({name: str(c) for c, name in enumerate(frame.columns)})
     guarded = numbered.with_columns(_guard(pl.nth(c).cast(pl.String)) for c in positions)

@@ -13,6 +13,7 @@ from anchorline.errors import AnchorlineError, Fault, Invalid
 ROW = "row"
 HEADER_SEARCH_ROWS = 50
 BLANK_WORDS = ("na", "n/a", "#n/a", "<na>", "nan", "null", "#null!", ".")
+SUMMARIES = frozenset({"total", "totals", "sum", "mean", "average", "sd"})
 
 # The texts seen so far in some columns, by position. The caller may extend them between batches.
 Vocabulary = Mapping[int, pl.Enum]
@@ -72,13 +73,25 @@ def find_header(rows: Sequence[Sequence[str | None]], expected: Collection[str])
     """
     filled = [[cell for cell in row if cell and not cell.isspace()] for row in rows]
     folded = {cell: fold(cell.lstrip("'")) for cell in set().union(*filled)}
-    hits = [len({folded[cell] for cell in row}.intersection(expected)) for row in filled]
+    found = [{folded[cell] for cell in row}.intersection(expected) for row in filled]
+    # Where items are named 1, 2, 3 or A, B, C, answers spell their ids. They come below a header.
+    first = next((r for r, names in enumerate(found) if names), 0)
+    hits = [
+        0
+        if r > first and len(row) <= len(filled[first]) and all(map(_is_code, names))
+        else len(names)
+        for r, (row, names) in enumerate(zip(filled, found, strict=True))
+    ]
     merit = hits if any(hits) else [len(row) for row in filled]
     if not any(merit):
         raise refusal("empty_file", "The file is empty.")
     best = max(merit)
     index = next(r for r, count in enumerate(merit) if 2 * count > best)
     return index, hits[index]
+
+
+def _is_code(text: str) -> bool:
+    return len(text) == 1 or text.isdecimal()
 
 
 def as_batch(frame: pl.DataFrame, first_row: int) -> pl.DataFrame:

@@ -41,7 +41,7 @@ def unpack(data: bytes) -> bytes:
 def to_utf8(data: bytes, encoding: str | None = None) -> tuple[bytes, list[str]]:
     """A text file as UTF-8 without a byte-order mark, and a warning if that took an assumption."""
     encoding = next((name for mark, name in _MARKS if data.startswith(mark)), encoding)
-    if encoding is None and b"\0" in data[:200]:
+    if encoding is None and 8 * data[:200].count(0) > len(data[:200]):
         encoding = "utf-16-be" if data[:200:2].count(0) > data[1:200:2].count(0) else "utf-16-le"
     if encoding:
         return _recode(data, encoding), []

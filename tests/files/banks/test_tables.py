@@ -192,3 +192,24 @@ def test_any_table_gives_a_bank_or_a_refusal(table, name, form):
     options = TOLD | {"form": form if name == "items" else "ab", "model": "2pl"}
     with suppress(Invalid):
         assert imported(tables=files, **options).bank.model_dump_json()
+
+
+def test_a_blank_slope_does_not_make_a_rasch_item():
+    with pytest.raises(Invalid, match=r"Row 3 .* slope is blank"):
+        imported("id,a,b\nx,1.2,0.5\ny,,0.3\n", form="ab", D=1)
+
+
+@pytest.mark.parametrize("headings", ["Gussng,Dffclt,Dscrmn", "c_param,b_param,a_param"])
+def test_other_headings_of_parameters(headings):
+    (item,) = imported(f"id,{headings}\nx,0.2,0.5,1.2\n", form="ab", D=1).bank.items
+    assert (item.model, item.a, item.b, item.c) == ("3pl", 1.2, 0.5, 0.2)
+
+
+def test_slips_in_a_booklet_table():
+    def read(booklets):
+        files = {"items": b"id,model\nx,2pl\ny,2pl\n", "booklets": booklets}
+        return read_bank(files, BankOptions(id="b", D=1, scale_D=1, blanks="wrong"))
+
+    with pytest.raises(Invalid, match=r"Row 4 .* summary"):
+        read(b"booklet,x,y\n1,1,0\n2,1,1\nTotal,2,1\n")
+    assert "'1.0' differ" in read(b"booklet,item\n1,x\n1.0,y\n").warnings[0]

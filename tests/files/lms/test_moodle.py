@@ -101,3 +101,14 @@ def test_a_draft_has_the_fewest_categories_that_fit():
     assert found == [("Q1", "rasch", 1), ("Q2", "pcm", 3)]
     with pytest.raises(Invalid, match=r"question 'Q2' .* not up to 12 equal steps"):
         draft_bank(MOODLE.replace("2.67", "0.07").encode(), DraftOptions(id="q", format="moodle"))
+
+
+def test_an_id_number_with_dots_is_no_date():
+    text = MOODLE.replace("State", "ID number").replace("Finished", "123.456.789-00")
+    assert read(text) == read(MOODLE)
+
+
+def test_the_best_attempt_is_in_doubt_while_another_awaits_grading():
+    text = MOODLE.replace("Four,D,d@", "One,A,A@")
+    export = read_export(text.encode(), BANK, ReadOptions(format="moodle", attempt="best"))
+    assert any("may be better: 1 ('a@example.org')" in warning for warning in export.warnings)

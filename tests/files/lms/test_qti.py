@@ -73,3 +73,17 @@ def test_archives_have_limits(monkeypatch, limit):
     monkeypatch.setattr(qti, limit, 1)
     with pytest.raises(TooLarge):
         read(zipped({f"{n}.xml": qti_result(n, item_result("p", 1)) for n in "ab"}))
+
+
+def test_files_of_one_name_in_several_folders_are_several_candidates():
+    files = {
+        f"{who}/result.xml": qti_result(None, item_result("p", score), item_result("q", 1))
+        for who, score in (("s1", 1), ("s2", 0))
+    }
+    assert read(zipped(files), attempt="last") == {"s1/result": ["1", "2"], "s2/result": ["0", "2"]}
+
+
+def test_datestamps_that_give_no_order():
+    result = qti_result("s1", item_result("p", 0), item_result("p", 1, time="11:00:00"))
+    with pytest.raises(Invalid, match="not ISO 8601"):
+        read(result.replace("2021-03-01T", "13/13/2021 "), attempt="last")

@@ -7,10 +7,9 @@ from collections.abc import Mapping
 from contextlib import suppress
 
 from anchorline.errors import quoted
-from anchorline.files.source import BLANK_WORDS
+from anchorline.files.source import BLANK_WORDS, SUMMARIES
 
 MISSING = frozenset({*BLANK_WORDS, "-"})
-SUMMARIES = frozenset({"total", "totals", "sum", "mean", "average", "sd"})
 
 _SURVIVES = re.compile(r"\w(.*\S)?")
 _EXCEL_ESCAPE = re.compile(r"_(?=x[0-9A-Fa-f]{4}_)")

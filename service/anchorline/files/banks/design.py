@@ -17,6 +17,7 @@ from anchorline.files.banks.rows import (
     field_name,
     rows_by_field,
 )
+from anchorline.files.source import SUMMARIES
 
 _FIELD_OF = {
     heading: name
@@ -165,6 +166,8 @@ class BookletReader:
         for number, cells in rows:
             row = Row(sheet.name, number, {"booklet": cells[0]})
             with self._faults.at(row):
+                if cells[0].casefold() in SUMMARIES:
+                    raise ValueError(f'it looks like a summary. Remove it, or write "{cells[0]}"')
                 run = Run(str(readings[possible[0]]))
                 if self._runs.setdefault(row.name("booklet"), run) is not run:
                     raise ValueError(f"the booklet {quoted([cells[0]])} is repeated")

@@ -6,7 +6,7 @@ from typing import Any, cast, get_args
 
 from anchorline.bank.items import Item, Parameters
 from anchorline.errors import Fault, Invalid, quoted
-from anchorline.files.banks.cells import SUMMARIES, read_number, read_text, read_whole
+from anchorline.files.banks.cells import read_number, read_text, read_whole
 from anchorline.files.banks.keys import KeyReader
 from anchorline.files.banks.options import BankOptions, Form
 from anchorline.files.banks.parameters import (
@@ -19,6 +19,7 @@ from anchorline.files.banks.parameters import (
 )
 from anchorline.files.banks.rows import Faults, Row, Sheet, Spellings, field_name, rows_by_field
 from anchorline.files.banks.scales import Scales, given
+from anchorline.files.source import SUMMARIES
 
 _HEADINGS = {
     "id": ("item", "item_id", "item_name", "itemid"),
@@ -33,9 +34,9 @@ _HEADINGS = {
     "for_group": (),
     "form": (),
     "metric": ("metric_d",),
-    "a": ("a1", "slope", "discrimination"),
-    "b": ("difficulty", "location"),
-    "c": ("g", "guess", "guessing"),
+    "a": ("a1", "slope", "discrimination", "alpha", "dscrmn", "a_param", "a_parameter"),
+    "b": ("difficulty", "location", "dffclt", "b_param", "b_parameter"),
+    "c": ("g", "guess", "guessing", "gussng", "asymptote", "c_param", "c_parameter"),
     "d": ("intercept",),
 }
 _FIELD_OF = {other: name for name, others in _HEADINGS.items() for other in (name, *others)}
@@ -191,7 +192,10 @@ class ItemReader:
     def _stated(self, row: Row, max_score: int | None, old: Item | None) -> Stated:
         form = row.get("form", str.casefold) or self._options.form
         if form not in get_args(Form) or self._options.form not in (None, form):
-            raise ValueError(f"its form, {quoted([str(form)])}, is unknown or not the option's")
+            raise ValueError(
+                f"its form of parameters, {quoted([str(form)])}, is unknown or not the option's. "
+                "If the column holds something else, ignore it with columns=form:"
+            )
         D = self._metric(row)
         if D is None:
             raise ValueError("it has no parameters")

@@ -106,6 +106,8 @@ def _model(
         return adapted("gpcm", max_score)
     if usual:
         return adapted("2pl" if usual == "3pl" else usual, max_score)
+    if a is None and "a" in row.cells:
+        raise ValueError("its slope is blank. Fill it in, or give its 'model' as rasch or pcm")
     if max_score == 1:
         return "rasch" if a is None else "2pl"
     if a is None:

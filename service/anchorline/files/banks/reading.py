@@ -98,6 +98,10 @@ def _from_tables(
     if not document.get("booklets") and "blocks" not in sheets:
         order = _presentation(rows, reader, document.get("blocks", []))
         items = {name: items[name] for name in order} | items
+    for kind, ids in (("items", items), ("booklets", [b.id for b in document.get("booklets", [])])):
+        spellings = Spellings()
+        if alike := [name for name in ids if spellings.first(name) != name]:
+            warnings.append(f"The {kind} {quoted(alike)} differ from others only in spelling.")
     return document | {"scales": list(scales.by_id.values()), "items": list(items.values())}
 
 

@@ -55,6 +55,7 @@ class _Head:
 
 def open_delimited(data: bytes, expected: Collection[str], has_header: bool) -> Source:
     """UTF-8 text with one of the usual separators."""
+    data = data.removesuffix(b"\x1a")  # How DOS programs end a file.
     if b"\0" in data[:_HEAD_BYTES]:
         raise refusal(
             "unreadable_file",
@@ -239,17 +240,28 @@ class _Body:
         surplus = [str(c) for c in range(self.width, frame.width - 1)]
         if surplus:
             filled = pl.any_horizontal(pl.col(surplus).str.strip_chars() != "")
-            if rows := frame.filter(filled)[ROW].head(MAX_FAULTS).to_list():
+            if len(rows := frame.filter(filled)[ROW].head(MAX_FAULTS)):
                 raise Invalid.of([self._too_long(row) for row in rows])
         short = (widths > 0) & (widths < self.width)
         if self.has_header and short.any() and not self.warned:
-            self.warned = True
-            self.warnings.append(
-                f"Some rows have fewer cells than the header, first row "
-                f"{frame[ROW][int(short.argmax())]}. The cells lacking at the end count as blank."
-            )
+            filled = pl.any_horizontal(pl.exclude(ROW).cast(pl.String).str.strip_chars() != "")
+            if len(rows := frame.filter(short).filter(filled)[ROW]):
+                self._note_short(rows[0])
         frame = frame.drop(surplus)
         return frame if widths.all() else frame.filter(pl.Series(widths > 0))
+
+    def _note_short(self, row: int) -> None:
+        if self.separator == " ":
+            detail = (
+                f"Row {row} has fewer cells than the header, and spaces do not show which are "
+                "blank. Write NA for a blank, or state fixed widths with the option 'layout'."
+            )
+            raise refusal("too_few_cells", detail, row)
+        self.warned = True
+        self.warnings.append(
+            f"Some rows have fewer cells than the header, first row {row}. "
+            "The cells lacking at the end count as blank."
+        )
 
     def _too_long(self, row: int) -> Fault:
         detail = (

@@ -24,6 +24,12 @@ from anchorline.files.source import (
 
 SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
+# Programs that cannot calculate save a formula with no value; XlsxWriter saves it with 0, and asks
+# for a calculation on opening. An empty text is a value, but its cell has a type, t="str".
+_FORMULA = r'<c r="([A-Z]+\d+)"(?: s="\d+")?(?: t="n")?><f[^<>]*(?:/>|>[^<>]*</f>)'
+_NO_VALUE = r"(?:<v\s*/>|<v></v>|</c>)"
+_NO_VALUE_OR_ZERO = rf"(?:{_NO_VALUE}|<v>0</v>)"
+
 
 def open_sheets(data: bytes, only: str | None = None) -> dict[str, pl.DataFrame]:
     """Each sheet that has cells, or the one named, as a single batch."""
@@ -31,7 +37,7 @@ def open_sheets(data: bytes, only: str | None = None) -> dict[str, pl.DataFrame]
 
     with parsing("an Excel workbook"):
         if data.startswith(b"PK"):
-            _check_size(data)
+            _check_parts(data)
         book = fastexcel.read_excel(data)
         names = [name for name in book.sheet_names if only is None or fold(name) == fold(only)]
         if not names:
@@ -116,32 +122,41 @@ def _top(cells: pl.DataFrame) -> list[tuple[str | None, ...]]:
     return cells.head(HEADER_SEARCH_ROWS).drop(ROW).rows()
 
 
-def _check_size(data: bytes) -> None:
-    """Calamine holds a sheet as a full rectangle, so one far cell can cost gigabytes."""
+def _check_parts(data: bytes) -> None:
+    """Refuse what calamine would hold at a cost of gigabytes, or would read as a blank."""
     with zipfile.ZipFile(io.BytesIO(data)) as archive:
         if "xl/workbook.xml" not in archive.namelist():
             detail = "The file is a zip archive but no .xlsx workbook. Save it as .xlsx or CSV."
             raise refusal("unreadable_file", detail)
         size = sum(member.file_size for member in archive.infolist())
         limits.check(size, limits.MAX_WORKBOOK_BYTES, "bytes after decompression", limits.USE_CSV)
+        with archive.open("xl/workbook.xml") as part:
+            stale = b'fullCalcOnLoad="1"' in part.read(1 << 20)
+        unsaved = _FORMULA + (_NO_VALUE_OR_ZERO if stale else _NO_VALUE)
         cells = 0
         for member in archive.infolist():
             # zipfile stops at the stated size and calamine does not, so look one byte further.
             member.file_size += 1
             with archive.open(member) as part:
-                cells += _extent(iter(partial(part.read, 8 << 20), b""))
+                cells += _extent(iter(partial(part.read, 8 << 20), b""), unsaved)
                 if part.tell() == member.file_size:
                     raise zipfile.BadZipFile("a part is larger than stated")
             limits.check(cells, limits.MAX_WORKBOOK_CELLS, "cells in its sheets", limits.USE_CSV)
 
 
-def _extent(pieces: Iterator[bytes]) -> int:
-    """Rows × columns up to the furthest cell with content in a sheet's XML."""
+def _extent(pieces: Iterator[bytes], unsaved: str) -> int:
+    """Rows × columns up to the furthest cell with content: calamine holds that whole rectangle."""
     cell = r"""<(?:\w+:)?c\s(?:[^<>]*\s)?r\s*=\s*["']([A-Za-z]+)(\d+)["'](?:[^<>]*[^<>/])?>"""
     height, width, rest = 0, 0, b""
     for piece in pieces:
         xml = pl.Series([(rest + piece).decode("latin-1")])
-        rest = piece[-1000:]
+        rest = piece[-10_000:]
+        if place := xml.str.extract(unsaved).item():
+            detail = (
+                f"Cell {place[:20]} holds a formula that was saved without its result. "
+                "Open the workbook in a spreadsheet program, recalculate it, and save it."
+            )
+            raise refusal("uncalculated_formula", detail)
         found = xml.str.extract_all(cell).explode().drop_nulls()
         if len(found):
             places = found.str.extract(r"""\sr\s*=\s*["'](\w+)""").str.to_uppercase()

@@ -71,6 +71,11 @@ def read_export(data: bytes, bank: Bank, options: ReadOptions) -> Export:
         warnings.append(
             f"Of {len(quiz.attempts):,} finished attempts, each person's {options.attempt} counts."
         )
+    if options.attempt == "best":
+        counted = {attempt.row for attempt in attempts}
+        passed_over = [a for a in quiz.attempts if a.row not in counted]
+        if waiting := [a.person for a in passed_over if NoMark.UNGRADED in a.marks]:
+            warnings.append(f"An attempt that awaits grading may be better: {about(waiting)}.")
     faults: list[Fault] = []
     scores: dict[str, list[str]] = {}
     ungraded: list[str] = []
@@ -111,6 +116,9 @@ def _match(
         raise Invalid("unknown_item", detail)
     if repeated := [n for n, count in Counter(i.id for i in matched.values()).items() if count > 1]:
         raise Invalid("repeated_column", f"Several questions are the item {quoted(repeated)}.")
+    unmarked = [q.name for q in quiz.questions if q.maximum == 0 and known.find(q.name)]
+    if unmarked and not told:
+        warnings.append(f"Items that are worth no marks were left out: {quoted(unmarked)}.")
     if unknown:
         warnings.append(f"Questions that are no item of the bank were left out: {quoted(unknown)}.")
     return matched

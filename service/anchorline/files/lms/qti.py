@@ -4,6 +4,7 @@ import io
 import re
 import zipfile
 import zlib
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import PurePosixPath
@@ -33,7 +34,7 @@ class _Try:
 
 def read_qti(data: bytes, rule: AttemptRule | None) -> Quiz:
     maxima: dict[str, float | None] = {}
-    sessions: list[tuple[str, str, dict[str, Mark]]] = []
+    sessions: list[tuple[str, PurePosixPath, str, dict[str, Mark]]] = []
     skipped = []
     for name, content in _files(data):
         root = _parse(name, content)
@@ -47,14 +48,22 @@ def read_qti(data: bytes, rule: AttemptRule | None) -> Quiz:
         person = "" if context is None else context.get("sourcedId", "").strip()
         when = max((one.when for own in tries.values() for one in own), default="")
         marks = {item: _counted(own, rule, item, name) for item, own in tries.items()}
-        sessions.append((person or PurePosixPath(name).stem, when, marks))
+        sessions.append((person, PurePosixPath(name), when, marks))
         check_size(len(sessions), len(maxima))
     if not maxima:
         detail = "There is no itemResult of a QTI 2.1, 2.2 or 3.0 assessmentResult in this file."
         raise Invalid("unknown_export", detail)
+    # A result without a sourcedId goes by its file's name, and by its folder if that is shared.
+    stems = Counter(path.stem for _, path, _, _ in sessions)
     attempts = [
-        Attempt(row, person, {}, [marks.get(item, NoMark.NOT_PRESENTED) for item in maxima], when)
-        for row, (person, when, marks) in enumerate(sessions, 1)
+        Attempt(
+            row,
+            person or (path.stem if stems[path.stem] == 1 else str(path.with_suffix(""))),
+            {},
+            [marks.get(item, NoMark.NOT_PRESENTED) for item in maxima],
+            when,
+        )
+        for row, (person, path, when, marks) in enumerate(sessions, 1)
     ]
     warnings = [f"Files that hold no result were skipped: {quoted(skipped)}."] if skipped else []
     return Quiz([Question(*pair) for pair in maxima.items()], attempts, read_times, warnings)
@@ -154,9 +163,12 @@ def _counted(tries: Sequence[_Try], rule: AttemptRule | None, item: str, name: s
         return tries[0].mark
     if rule is None:
         raise attempt_required(f"In {quoted([name])}, item {quoted([item])} has several results.")
-    clock = read_times({one.when for one in tries})[0]
-    marks = [one.mark for one in sorted(tries, key=lambda one: clock[one.when])]
-    scores = [mark for mark in marks if isinstance(mark, float)]
+    scores = [one.mark for one in tries if isinstance(one.mark, float)]
     if rule == "best" and scores:
         return max(scores)
-    return marks[0 if rule == "first" else -1]
+    clocks = read_times({one.when for one in tries})
+    if len(clocks) != 1:
+        detail = f"In {quoted([name])}, the datestamps of item {quoted([item])} are not ISO 8601."
+        raise Invalid("unreadable_date", detail)
+    in_order = sorted(tries, key=lambda one: clocks[0][one.when])
+    return in_order[0 if rule == "first" else -1].mark

@@ -39,8 +39,8 @@ class Report:
         column = self.find(told) if told else usual
         if column is None:
             detail = (
-                "No column identifies the persons. Name one with the option 'person', among "
-                f"{quoted(self.headings[:leading])}."
+                f"No column {f'is headed {told!r}' if told else 'identifies the persons'}. "
+                f"Name one with the option 'person', among {quoted(self.headings[:leading])}."
             )
             raise Invalid("person_column_required", detail)
         heading = self.headings[column]

@@ -1,5 +1,6 @@
 """What each text in an item's column means: an answer, a kind of missing, or a fault."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
@@ -21,6 +22,7 @@ MISSING_KINDS = {
     "blank": BLANK,
 }
 _DECLARE = "with the option 'omitted', 'not_reached', 'not_administered' or 'blank'"
+_DECIMAL = re.compile(r"-?[0-9]{0,15}[.,][0-9]{1,20}(e[-+][0-9]{1,2})?|-?[0-9]e[-+][0-9]{2}")
 
 
 @dataclass(frozen=True)
@@ -65,7 +67,7 @@ class Interpreter:
                 if pattern and not any(_matches(item.id, pattern) for item in items):
                     detail = f"In {kind}={entry}, no item of the file matches {pattern!r}."
                     raise refusal("unknown_item", detail)
-                self.declared.setdefault(plain(code or entry), []).append((kind, pattern))
+                self.declared.setdefault(_by_value(code or entry), []).append((kind, pattern))
 
     def interpret(self, item: Item, cells: ItemCells) -> ItemAnswers:
         counts = {t: int(np.count_nonzero(cells.codes == t)) for t in range(len(cells.texts))}
@@ -87,13 +89,13 @@ class Interpreter:
 
     def _spelling(self, item: Item, text: str) -> str:
         """One spelling for `b` and `B`, or `1.0` and `1`: the key's own, where it has one."""
-        simple = plain(text)
+        simple = _by_value(text)
         if self.holds_scores(item):
             if item.max_score == 1 and simple in ("true", "false"):
                 return "1" if simple == "true" else "0"
             whole = len(simple) < 9 and simple.removeprefix("-").isdecimal()
             return str(int(simple) - self.options.offset) if whole else text
-        alike = [answer for answer in item.key or () if plain(answer) == simple]
+        alike = [answer for answer in item.key or () if _by_value(answer) == simple]
         return alike[0] if len(alike) == 1 else text
 
     def _score(self, item: Item, text: str) -> int | None:
@@ -145,7 +147,7 @@ class Interpreter:
 
     def _declaration(self, item: Item, text: str) -> tuple[str | None, bool]:
         """The kind of missing that the options make of a text, and if they name the item for it."""
-        entries = self.declared.get(plain(text), [])
+        entries = self.declared.get(_by_value(text), [])
         own = {kind for kind, pattern in entries if pattern and _matches(item.id, pattern)}
         kinds = own or {kind for kind, pattern in entries if not pattern}
         if len(kinds) > 1:
@@ -172,6 +174,12 @@ class Interpreter:
                 self.overruled.add(plain(text))
             return True
         raise _ambiguous(item, text, kind)
+
+
+def _by_value(text: str) -> str:
+    """As `plain`, and with one spelling for `0,50` and `0.5`, or for `1` and `1.000e+00`."""
+    simple = plain(text)
+    return plain(repr(float(simple.replace(",", ".")))) if _DECIMAL.fullmatch(simple) else simple
 
 
 def _matches(item: str, pattern: str) -> bool:

@@ -8,16 +8,15 @@ from itertools import islice
 import numpy as np
 import polars as pl
 
-from anchorline.bank.blanks import NOT_ADMINISTERED, NOT_REACHED, OMITTED
+from anchorline.bank.blanks import NOT_REACHED, OMITTED
 from anchorline.bank.document import Bank
 from anchorline.bank.items import Item
 from anchorline.bank.layout import Layout
 from anchorline.errors import MAX_FAULTS, Fault, Invalid, quoted
 from anchorline.files.responses.answers import ItemAnswers
 from anchorline.files.responses.cells import Cells
-from anchorline.files.responses.design import SAMPLE_PERSONS, looks_like_design
 from anchorline.files.responses.summary import UnusedColumn
-from anchorline.files.source import ROW
+from anchorline.files.source import ROW, SUMMARIES
 from anchorline.irt.arrays import chunks
 from anchorline.responses.raw import Responses
 from anchorline.responses.scored import score_responses
@@ -27,6 +26,7 @@ _ADVICE = {
     "item_not_in_booklet": " If it marks an item not given, declare it with 'not_administered'.",
 }
 _ANSWER_FAULTS = ("unknown_answer", "invalid_score")
+_NO_PERSONS = {*SUMMARIES, "key", "answer key"}
 
 
 def person_faults(persons: pl.Series, rows: pl.Series, heading: str) -> Iterator[Fault]:
@@ -42,6 +42,20 @@ def person_faults(persons: pl.Series, rows: pl.Series, heading: str) -> Iterator
             "another column of ids with the option 'person'."
         )
         yield Fault("repeated_person", detail, row, heading, person=name)
+
+
+def person_remarks(persons: pl.Series, long: bool) -> Iterator[str]:
+    """Ids that are read as typed, but may not be what they seem."""
+    ends = pl.concat([persons.head(3), persons.tail(5)]).unique(maintain_order=True)
+    if odd := [name for name in ends if name.casefold() in _NO_PERSONS]:
+        yield f"The rows {quoted(odd)} were read as persons. Remove them if they are not."
+    if len(cut := persons.filter(persons.str.contains(r"^\d[.,]\d+E\+\d\d$"))):
+        yield f"Ids such as {cut[0]!r} have lost digits in a spreadsheet. Save the ids as text."
+    if long:
+        simple = persons.str.to_lowercase().str.strip_suffix(".0")
+        if simple.n_unique() < len(simple):
+            alike = persons.filter(simple.is_duplicated()).head(MAX_FAULTS)
+            yield f"Ids that differ only in spelling are different persons: {quoted(alike)}."
 
 
 def column_faults(items: list[str], unused: list[UnusedColumn], lacking: str) -> Iterator[Fault]:
@@ -156,21 +170,3 @@ def booklet_sizes(layout: Layout, responses: Responses) -> Counter[int]:
             except Invalid:
                 continue
     return sizes
-
-
-def design_faults(bank: Bank, layout: Layout, responses: Responses) -> Iterator[Fault]:
-    if responses.adaptive or len(layout.booklets) > 1:
-        return
-    (booklet,) = layout.booklets
-    rows = np.random.default_rng(0).permutation(len(responses))[:SAMPLE_PERSONS]
-    sample = np.full((len(rows), len(bank.items)), NOT_ADMINISTERED, np.int8)
-    sample[:, [layout.column[item] for item in responses.items]] = responses.codes[rows]
-    if looks_like_design(sample[:, booklet.items], booklet, bank.blanks):
-        detail = (
-            "The blanks look like a booklet design, in which each person was given only some "
-            f"items. Without booklets, the blank rule {bank.blanks!r} would score the others as "
-            "wrong. Add the booklets to the bank and a booklet column to the file, or give "
-            "adaptive=true to count blanks as not given. If everyone was given every item, give "
-            "all_given=true."
-        )
-        yield Fault("looks_like_booklets", detail)

@@ -142,6 +142,7 @@ def _no_items(
         f"No heading is an item of the bank. The file has {quoted(source.header, 6)}, and the bank "
         f"has {quoted((item.id for item in bank.items), 6)}. If the file has no header row, name "
         "its columns with the option 'columns', or with 'layout' if they have fixed widths. If it "
-        "has one row a response, give the options 'person', 'item' and 'response'."
+        "has one row a response, give the options 'person', 'item' and 'response'. An export of "
+        "Moodle, Canvas or QTI results needs the option 'format'."
     )
     return refusal("no_item_columns", detail, source.header_row)

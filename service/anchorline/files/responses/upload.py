@@ -24,6 +24,7 @@ from anchorline.files.responses.columns import (
     nearest_items,
     with_row_names,
 )
+from anchorline.files.responses.design import design_faults
 from anchorline.files.responses.kept import kept_columns
 from anchorline.files.responses.long import collect_long
 from anchorline.files.responses.summary import UnusedColumn, UploadSummary
@@ -132,7 +133,8 @@ class _Reading:
             blank_persons=int((responses.codes.max(axis=1, initial=-1) < 0).sum()),
             warnings=[],
         )
-        warnings = [*self.warnings, *self._remarks(summary, total)]
+        about_ids = checks.person_remarks(responses.persons, long=bool(self.columns.long))
+        warnings = [*self.warnings, *about_ids, *self._remarks(summary, total)]
         return Upload(responses, summary.model_copy(update={"warnings": warnings}))
 
     def _unused(self, responses: Responses) -> list[UnusedColumn]:
@@ -216,7 +218,7 @@ class _Reading:
                 needed, unused, "rows" if self.columns.long else "column"
             )
         if not self.options.all_given:
-            yield from checks.design_faults(self.bank, self.layout, responses)
+            yield from design_faults(self.bank, self.layout, responses, self.warnings)
 
     def _remarks(self, summary: UploadSummary, total: checks.Tally) -> Iterator[str]:
         if self.columns.person is None:
