@@ -105,3 +105,4 @@ def test_row_numbers_never_go_to_a_gradebook_as_ids(http):
     url = f"/v1/datasets/{dataset}/gradebook?format=canvas"
     refused(http.get(url), 422, "person_column_required")
     assert http.get(f"{url}&match=Login").text.splitlines()[2].startswith("s7,,s7,")
+    assert http.get(f"{url}&match=person").text.splitlines()[2].startswith("1,,1,")

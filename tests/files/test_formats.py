@@ -46,6 +46,7 @@ def test_every_format_gives_the_same_responses(name):
         ",q1,q2\na,1,B\nb,0,\n",
         "person,q1,q2\na,TRUE,B\nb,FALSE,\n",
         "id,item,resp,rt\na,q1,1,3.2\nb,Q1,0,4\na,q2,B,9\n,,,\n",
+        "Answers by person to q1 and q2 and q3\nid,item,resp\na,q1,1\nb,q1,0\na,q2,B\n",
         json.dumps({"person": ["a", "b"], "q1": [1, 0], "q2": ["B", None]}),
         '{"persons": [{"id": "a", "responses": {"q1": 1, "q2": "B"}}, {"id": "b", "q1": 0}]}',
     ],

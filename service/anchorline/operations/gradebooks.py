@@ -15,7 +15,7 @@ from anchorline.operations.scoring import get_scorer
 from anchorline.scoring.requests import ScoringOptions
 
 
-def require_ids(dataset: UploadSummary, match: str | None) -> None:
+def _require_ids(dataset: UploadSummary, match: str | None) -> None:
     """An LMS would take the numbers of a file's rows for the ids of other students."""
     if dataset.person_column is None and not match:
         detail = (
@@ -33,7 +33,7 @@ def dataset_gradebook(
     scoring: ScoringOptions,
 ) -> Gradebook:
     dataset = get_dataset(context, actor, dataset_id)
-    require_ids(dataset, options.match)
+    _require_ids(dataset, options.match)
     scorer = get_scorer(context, actor, dataset.bank, scoring.version)
     scale = graded_scale(scorer.bank, options)
     responses = load_responses(context, dataset_id)

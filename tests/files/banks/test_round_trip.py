@@ -23,6 +23,7 @@ AWKWARD += [
     "1e5",
     "Total",
     "group",
+    "item id",
 ]
 names = st.sampled_from(AWKWARD) | st.text(
     st.characters(exclude_categories=["C", "Z"]), min_size=1, max_size=6

@@ -30,6 +30,7 @@ from anchorline.irt.arrays import Indices
 _SEPARATORS = ",;\t| "
 _QUOTE, _NEWLINE, _RETURN = b'"\n\r'
 _CHUNK_BYTES = 8 << 20
+_CHUNK_ROWS = 100_000
 _HEAD_BYTES = 1 << 20
 
 Bytes = NDArray[np.uint8]
@@ -64,6 +65,8 @@ def open_delimited(data: bytes, expected: Collection[str], has_header: bool) -> 
     present = [s for s in _SEPARATORS if s == "," or s.encode() in data[:_HEAD_BYTES]]
     with parsing("CSV"):
         heads = [_head(data, separator, expected) for separator in present]
+    if any(head.hits > 0 and head.separator != " " for head in heads):
+        heads = [head for head in heads if head.separator != " "]  # Any sentence has spaces.
     head = max(heads, key=lambda head: head.merit)
     if has_header:
         first = head.header + 1
@@ -153,7 +156,8 @@ class _Body:
                 size *= 2
                 continue
             # Short rows are padded, so a chunk of them can hold far more cells than bytes.
-            most = max(1, 2 * _CHUNK_BYTES // max(self.width, int(widths.max())))
+            widest = max(self.width, int(widths.max()))
+            most = max(1, min(_CHUNK_ROWS, 2 * _CHUNK_BYTES // widest))
             length = int(ends[:most][-1]) + 1
             yield window[:length], widths[:most]
             start += length

@@ -26,6 +26,7 @@ SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
 # Programs that cannot calculate save a formula with no value; XlsxWriter saves it with 0, and asks
 # for a calculation on opening. An empty text is a value, but its cell has a type, t="str".
+_XLSXWRITER = b'<calcPr calcId="124519" fullCalcOnLoad="1"/>'
 _FORMULA = r'<c r="([A-Z]+\d+)"(?: s="\d+")?(?: t="n")?><f[^<>]*(?:/>|>[^<>]*</f>)'
 _NO_VALUE = r"(?:<v\s*/>|<v></v>|</c>)"
 _NO_VALUE_OR_ZERO = rf"(?:{_NO_VALUE}|<v>0</v>)"
@@ -131,7 +132,7 @@ def _check_parts(data: bytes) -> None:
         size = sum(member.file_size for member in archive.infolist())
         limits.check(size, limits.MAX_WORKBOOK_BYTES, "bytes after decompression", limits.USE_CSV)
         with archive.open("xl/workbook.xml") as part:
-            stale = b'fullCalcOnLoad="1"' in part.read(1 << 20)
+            stale = _XLSXWRITER in part.read(1 << 20)
         unsaved = _FORMULA + (_NO_VALUE_OR_ZERO if stale else _NO_VALUE)
         cells = 0
         for member in archive.infolist():

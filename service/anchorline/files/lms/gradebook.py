@@ -59,12 +59,12 @@ def write_gradebook(
 ) -> Gradebook:
     """`columns` are the dataset's own, and `scores` has each person's `score` and `status`."""
     scale = graded_scale(bank, options)
-    if options.match and options.match not in columns:
+    if options.match not in (None, "person", *columns.columns):
         detail = f"The dataset has no column {options.match!r}, only {quoted(columns.columns)}."
         raise Invalid("unknown_column", detail)
     nobody = persons.clear(len(persons))
     known = {name: columns.get_column(name, default=nobody) for name in ("name", "email", "lms_id")}
-    key = columns.get_column(options.match) if options.match else persons
+    key = columns.get_column(options.match, default=persons) if options.match else persons
     people = pl.DataFrame({"key": key} | known, schema=dict.fromkeys(["key", *known], pl.String))
     usual = USUAL_POINTS if options.format == "moodle" else None
     grades, points = grades_of(scores, scale, options, usual)

@@ -23,7 +23,7 @@ from anchorline.files.options import ReadOptions
 # Headings are translated, but keep their shape: `Grade/9.00`, then `Q. 1 /1.00` and so on.
 _OUT_OF = re.compile(rf"([^/]{{1,100}})/\s*({NUMBER})")
 _DIGITS = re.compile(r"\d+")
-_DATE = re.compile(r"\s\D{0,3}\d\d?(?:[:.]| ?h ?)\d\d(?!\d)|\dT?\d:\d\d")
+_DATE = re.compile(r"\d:\d\d|\s\d\d?(\.| ?h ?)\d\d(?!\d)")  # By its time: 9:05, 9.05 or 9 h 05.
 _EXPECTED = (
     "a Moodle Grades report, which has headings such as 'Grade/10.00' and 'Q. 1 /1.00'. "
     "Download it from the quiz's Results, with 'Marks for each question' set to Yes"
