@@ -88,6 +88,7 @@ def test_rater_agreement_appears_in_the_report_once_attached(http):
     assert ok(http.get(f"/v1/calibrations/{job}/rater-agreement"))["overall"] == overall
     report = http.get(f"/v1/calibrations/{job}/report").text
     assert "75.0% agreement" in report
+    assert "on version 1 of bank essays, from ds_" in report
     assert "&lt;b&gt;first" in report
     other = f"{post_bank(http, 'other')}/rater-agreement"
     refused(http.post(other, params={"calibration": job}, json=ratings), 422, "wrong_bank")

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from scipy.special import expit
 
 from anchorline.evidence.residuals import residual_pairs
 from tests.support.calibrating import make_bank, make_responses, run
@@ -107,3 +108,39 @@ def test_a_duplicate_is_named_and_blocks_if_its_slopes_run_away(design, runs_awa
     finding = findings(evidence)["local_dependence"]
     assert (finding.items, finding.blocks_publishing) == (["i0", "i1"], runs_away)
     assert not any({"i0", "i1"} & {*p.items} for p in evidence.scales["s"].dependence.flagged[1:])
+
+
+def fitted_freely(theta, rng, groups=None):
+    """The result for 40 items, given an ability for each person and item."""
+    a, b = rng.uniform(0.9, 2, 40), rng.normal(0, 0.8, 40)
+    bank, codes = make_bank([{}] * 40), rng.random(theta.shape) < expit(a * (theta - b))
+    if groups is None:
+        return run(bank, make_responses(bank, codes))
+    return run(bank, make_responses(bank, codes, g=groups), group="g")
+
+
+def test_items_with_parameters_for_a_group_are_not_taken_for_a_dimension():
+    rng, groups = np.random.default_rng(8), np.arange(4000) % 2
+    theta = rng.normal(size=(4000, 1)) - 1.5 * np.outer(groups, np.arange(40) % 4 == 0)
+    result = fitted_freely(theta, rng, groups)
+    assert sum(bool(item.groups) for item in result.scales["s"].items.values()) >= 10
+    assert not findings(result).keys() & {"local_dependence", "second_dimension"}
+
+
+@pytest.mark.parametrize("correlation", [1, 0.7])
+def test_a_passage_neither_passes_for_a_second_dimension_nor_hides_one(correlation):
+    rng = np.random.default_rng(9)
+    theta = rng.multivariate_normal([0, 0], [[1, correlation], [correlation, 1]], 4000)
+    theta = theta[:, np.arange(40) % 2] + rng.normal(0, 2.5, (4000, 1)) * (np.arange(40) < 6)
+    found = findings(fitted_freely(theta, rng))
+    assert found["local_dependence"].items == [f"i{j}" for j in range(6)]
+    if correlation == 1:
+        assert "second_dimension" not in found
+    else:
+        assert len(found["second_dimension"].items) >= 15
+
+
+def test_a_test_of_nothing_but_copies_is_blocked():
+    bank = make_bank([{}] * 6)
+    codes = (np.random.default_rng(10).random((500, 1)) < 0.6).repeat(6, axis=1)
+    assert findings(run(bank, make_responses(bank, codes)))["local_dependence"].blocks_publishing

@@ -8,6 +8,7 @@ from anchorline.evidence.anova import BlockScores, position_anova
 from anchorline.evidence.classical import tally_responses
 from anchorline.evidence.position import block_scores
 from anchorline.responses.scored import score_responses
+from tests.support.calibrating import codes_of, run
 from tests.support.evidence import block_bank, take_booklets
 
 
@@ -30,6 +31,7 @@ def test_the_analysis_of_variance_matches_statsmodels():
     assert (found.df, found.df_error) == (2, 74)
     assert (found.F, found.p) == pytest.approx((F, stats.f.sf(F, 2, 74)))
     assert abs(found.gap) == pytest.approx(np.ptp([0, *fit.params[:2]]))
+    assert found.effects == pytest.approx(dict(enumerate([0, *fit.params[:2]])))
 
 
 def test_a_balanced_crossover_gives_the_classical_repeated_measures_test():
@@ -79,3 +81,21 @@ def test_a_design_that_confounds_block_and_position_has_no_test():
     assert effect.test is None
     first = np.concatenate([sample.codes[sample.booklet == k, 8 * k :][:, :8] for k in range(5)])
     assert effect.positions[0].proportion_correct == pytest.approx(first.mean())
+
+
+@pytest.mark.parametrize(("fatigue", "last"), [(0.15, 2), (0.4, 1)])
+def test_the_finding_names_a_max_position_that_clears_it(fatigue, last):
+    rng = np.random.default_rng(6)
+    bank = block_bank(rng, per_booklet=4)
+    responses = take_booklets(bank, rng.normal(size=(3000, 1)), rng, fatigue).responses()
+    (finding,) = (f for f in run(bank, responses).findings if f.code == "position_effect")
+    assert f"'max_position' set to {last}" in finding.message
+    assert "position_effect" not in codes_of(run(bank, responses, max_position=last))
+
+
+def test_no_max_position_is_offered_that_would_leave_no_anchors():
+    rng = np.random.default_rng(7)
+    orders = ["B2 B0 B3 B1", "B3 B1 B2 B0", "B2 B3 B0 B1", "B3 B2 B1 B0"]
+    bank = block_bank(rng, 4, booklets=[{"id": o, "blocks": o.split()} for o in orders])
+    evidence = take_booklets(bank, rng.normal(size=(2000, 1)), rng, 0.5).evidence(anchors=16)
+    assert "cannot remove it" in evidence.findings[0].message

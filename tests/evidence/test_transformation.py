@@ -87,3 +87,29 @@ def test_constants_that_no_bank_can_hold_are_refused():
     bank = bank_of(FREE_SLOPES)
     with pytest.raises(Invalid, match="out of bounds"):
         transform_bank(bank, bank.scales[0], Constants(1e-4, 0))
+
+
+@pytest.mark.parametrize("method", METHODS[:4])
+def test_different_items_under_the_same_ids_are_refused(method):
+    rng = np.random.default_rng(1)
+    ours, theirs = (
+        bank_of([ItemModel("2pl", 1, 1.5, (b,)) for b in rng.normal(size=20)]) for _ in range(2)
+    )
+    with pytest.raises(Invalid) as error:
+        link(ours, theirs, method=method)
+    assert error.value.code == "items_disagree"
+    assert link(ours, theirs, method=method, max_rmsd=1).A > 0
+
+
+def test_a_drifted_item_stands_out_by_its_rmsd():
+    ours, theirs = (
+        bank_of([ItemModel("2pl", 1, 1.5, (b,)) for b in [first, *np.linspace(-1, 1, 11)]])
+        for first in (0, 0.8)
+    )
+    scale = ours.scales[0]
+    found, rmsd = linking_constants(ours, scale, theirs, scale, TransformationOptions())
+    theta = np.random.default_rng(2).normal(size=200_000)
+    moved = probabilities(found.apply(ours.items[0].item_model(1)), theta)[1]
+    apart = moved - probabilities(theirs.items[0].item_model(1), theta)[1]
+    assert rmsd.pop("i0") == pytest.approx(np.sqrt(np.mean(apart**2)), abs=1e-3)
+    assert max(rmsd.values()) < 0.03

@@ -18,6 +18,8 @@ class Anova(Document):
     gap: float
     """The widest difference in proportion correct between two positions, later less earlier,
     with persons and blocks held equal."""
+    effects: dict[int, float] | None = None
+    """That difference between each position and the first. None if some are confounded."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,7 +80,16 @@ def position_anova(scores: BlockScores) -> Anova | None:
     F = explained @ np.linalg.solve(covariance, explained) / df
     early, late = sorted([effects.argmin(), effects.argmax()])
     gap = effects[late] - effects[early]
-    return Anova(F=F, df=df, df_error=df_error, p=fdtrc(df, df_error, F), gap=gap)
+    places = np.unique(scores.position).tolist()
+    by_position = dict(zip(places, (effects - effects[0]).tolist(), strict=True))
+    return Anova(
+        F=F,
+        df=df,
+        df_error=df_error,
+        p=fdtrc(df, df_error, F),
+        gap=gap,
+        effects=by_position if df == len(places) - 1 else None,
+    )
 
 
 def _dummies(labels: Indices) -> sparse.csr_array:

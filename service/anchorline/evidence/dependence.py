@@ -17,6 +17,7 @@ WIDESPREAD = 0.25  # The share of a scale's items.
 MAX_LISTED = 200
 RUNAWAY_SLOPE = 7.0  # In logits for one SD of ability.
 RUNAWAY_RATIO = 4.0  # Times the scale's median slope.
+RUNAWAY_CEILING = 10.0  # A slope that has run away, whatever the others do.
 RUNAWAY_PERSONS = 100
 
 
@@ -51,15 +52,16 @@ def local_dependence(
 ) -> Dependence | None:
     """`names` are the ids of `pairs.items`. None if no pair shares enough persons."""
     tested = np.triu(pairs.persons > 0)
-    if not (count := int(tested.sum())):
+    count, runaway = int(tested.sum()), _runaway(pairs, scale)
+    if not count and not runaway:
         return None
-    critical = -ndtri(ALPHA / count)
+    critical = -ndtri(ALPHA / max(count, 1))
     found = np.argwhere(tested & (pairs.z > critical) & (pairs.adjusted > NOTABLE) & (pairs.q3 > 0))
     strength = pairs.adjusted[tuple(found.T)]
     strongest = found[np.argsort(-strength, kind="stable")[:MAX_LISTED]]
     return Dependence(
         pairs_tested=count,
-        mean_q3=pairs.q3[tested].mean(),
+        mean_q3=pairs.q3[tested].sum() / max(count, 1),
         critical_z=critical,
         pairs_flagged=len(found),
         flagged=[
@@ -74,16 +76,16 @@ def local_dependence(
         ],
         items=[names[j] for j in np.unique(found)],
         strong_share=len(np.unique(found[strength > STRONG])) / len(names),
-        runaway=[names[j] for j in _runaway(pairs, scale)],
+        runaway=[names[j] for j in runaway],
         histogram=np.histogram(pairs.adjusted[tested], 80, (-1, 1))[0].tolist(),
     )
 
 
 def _runaway(pairs: ResidualPairs, scale: FittedScale) -> list[int]:
-    """Two or more estimated items whose slopes tower over the others'."""
+    """Two or more estimated items whose slopes tower over the others', or over any real item's."""
     sd = np.sqrt(scale.theta.var() + np.mean(scale.theta_se**2))
     slopes = sd * np.abs([scale.models[j].slope for j in pairs.items.tolist()])
-    steep = slopes > max(RUNAWAY_SLOPE, RUNAWAY_RATIO * np.median(slopes))
+    steep = slopes > np.clip(RUNAWAY_RATIO * np.median(slopes), RUNAWAY_SLOPE, RUNAWAY_CEILING)
     found = np.flatnonzero(steep & (pairs.takers >= RUNAWAY_PERSONS) & ~scale.anchors[pairs.items])
     return found.tolist() if len(found) > 1 else []
 

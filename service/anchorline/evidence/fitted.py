@@ -16,7 +16,8 @@ class FittedScale:
     rows: Indices
     """The persons with responses on this scale."""
     codes: Codes
-    """Rows × items: a score, or a negative number where the item is left out."""
+    """Rows × items: a score, or a negative number where the item is left out, or where the
+    person's group has parameters other than those in `models`."""
     theta: Floats
     """Each row's EAP under the fitted population."""
     theta_se: Floats

@@ -73,7 +73,7 @@ def gather_evidence(
     position = (
         position_effects(*taken, anchor_blocks, position_alpha, position_size) if taken else []
     )
-    findings = position_findings(position) + key_findings(bank, options, scales)
+    findings = position_findings(position, position_size) + key_findings(bank, options, scales)
     ranges = attainable_ranges(bank)
     by_scale: dict[str, ScaleEvidence] = {}
     for scale in (scale for scale in bank.scales if scale.id in scales):
@@ -81,7 +81,7 @@ def gather_evidence(
         found = _scale_evidence(bank, layout, scale, scales[scale.id], weights, ranges)
         by_scale[scale.id] = found
         findings += dependence_findings(scale.id, found.dependence)
-        findings += dimension_findings(scale.id, found.dimensionality)
+        findings += dimension_findings(scale.id, found.dimensionality, found.dependence)
     return Evidence(
         findings=findings,
         items=classical.item_statistics(bank, tally, item_rest, options),

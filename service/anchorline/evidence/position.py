@@ -12,6 +12,7 @@ from anchorline.irt.arrays import Flags, Floats
 from anchorline.responses.scored import ScoredResponses
 from anchorline.schema import Document, Finding
 
+Blocks = Literal["all", "anchor", "new"]
 LAST_POSITION = 12  # Later ones count as this.
 
 
@@ -22,7 +23,7 @@ class PositionMean(Document):
 
 
 class PositionEffect(Document):
-    blocks: Literal["all", "anchor", "new"]
+    blocks: Blocks
     """An anchor block is one in which most calibrated items are anchors."""
     positions: list[PositionMean]
     test: Anova | None
@@ -105,16 +106,36 @@ def _position_means(scores: BlockScores, proportions: Floats) -> list[PositionMe
     ]
 
 
-def position_findings(effects: list[PositionEffect]) -> list[Finding]:
+def position_findings(effects: list[PositionEffect], size: float) -> list[Finding]:
     for effect in effects:
         if (test := effect.test) and effect.significant and effect.large:
             blocks = "Blocks" if effect.blocks == "all" else f"The {effect.blocks} blocks"
+            p = "< 0.001" if test.p < 0.001 else f"= {test.p:.3f}"
             message = (
                 f"{blocks} are {'harder' if test.gap < 0 else 'easier'} late in a booklet: the "
                 f"proportion correct differs by {abs(test.gap):.3f} between positions "
-                f"(F({test.df}, {test.df_error}) = {test.F:.1f}, p = {test.p:.2g}). The model "
-                "assumes that position does not matter. Calibrate again on the early positions "
-                "alone, with the option 'max_position'."
+                f"(F({test.df}, {test.df_error}) = {test.F:.1f}, p {p}). The model assumes that "
+                f"position does not matter. {_remedy(effects, size)}"
             )
             return [Finding(code="position_effect", message=message, blocks_publishing=True)]
     return []
+
+
+def _remedy(effects: list[PositionEffect], size: float) -> str:
+    """Names the last position up to which no test has a gap wider than `size`."""
+    known = [e.test.effects for e in effects if e.significant and e.test and e.test.effects]
+
+    def gap_up_to(last: int) -> float:
+        early = [[value for k, value in each.items() if k <= last] for each in known]
+        return max((max(values) - min(values) for values in early if values), default=0)
+
+    last = next((k for k in range(1, LAST_POSITION) if gap_up_to(k + 1) > size), None)
+    if last is None:
+        return "Calibrate again on the early positions alone, with the option 'max_position'."
+    if any(e.blocks == "anchor" and e.positions[0].position > last for e in effects):
+        return (
+            f"It shows from position {last + 1} on, and no anchor block comes earlier, so the "
+            "option 'max_position' cannot remove it."
+        )
+    left = f", which leaves a gap of {gap_up_to(last):.3f}" if last > 1 else ""
+    return f"Calibrate again with 'max_position' set to {last}{left}."

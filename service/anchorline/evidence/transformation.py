@@ -42,6 +42,8 @@ class TransformationOptions(Document):
     """Abilities on the metric to leave. By default the scale's prior."""
     reference_population: Prior | Histogram | None = None
     """Abilities on the reference's metric. By default the reference scale's prior."""
+    max_rmsd: Annotated[float, Field(gt=0, le=1)] = 0.12
+    """The link is refused if half of the common items' curves still differ by more than this."""
 
 
 def find_scale(bank: Bank, name: str | None) -> Scale:
@@ -57,8 +59,8 @@ def find_scale(bank: Bank, name: str | None) -> Scale:
 
 def linking_constants(
     bank: Bank, scale: Scale, reference: Bank, target: Scale, options: TransformationOptions
-) -> tuple[Constants, list[str]]:
-    """The constants from `scale` to `target`, and the common items behind them."""
+) -> tuple[Constants, dict[str, float]]:
+    """The constants from `scale` to `target`, and the RMSD that they leave in each common item."""
     ours, theirs = _models(bank, scale), _models(reference, target)
     if not ours:
         raise Invalid("not_calibrated", f"No item of scale {scale.id!r} has parameters.")
@@ -72,15 +74,19 @@ def linking_constants(
     there = _quadrature(options.reference_population or target.prior)
     if options.method == "distribution":
         (mean, sd), (new_mean, new_sd) = _moments(here), _moments(there)
-        return equating.match_means(mean, new_mean, A or new_sd / sd), []
+        return equating.match_means(mean, new_mean, A or new_sd / sd), {}
     names = _common_items(ours, theirs, options)
     old, new = [ours[name] for name in names], [theirs[name] for name in names]
     if options.method in ("haebara", "stocking_lord"):
         both = here if options.symmetric else None
-        return equating.match_curves(options.method, old, new, there, both, A), names
-    if options.method == "mean_sigma" and not rasch:
-        _require_spread(old, new)
-    return equating.match_moments(options.method, old, new, A), names
+        constants = equating.match_curves(options.method, old, new, there, both, A)
+    else:
+        if options.method == "mean_sigma" and not rasch:
+            _require_spread(old, new)
+        constants = equating.match_moments(options.method, old, new, A)
+    rmsd = equating.curve_gaps(old, new, constants, there)
+    _require_agreement(float(np.median(rmsd)), options.max_rmsd)
+    return constants, dict(zip(names, rmsd.tolist(), strict=True))
 
 
 def _models(bank: Bank, scale: Scale) -> dict[str, ItemModel]:
@@ -133,6 +139,16 @@ def _require_spread(*sides: Sequence[ItemModel]) -> None:
     if any(equating.thresholds(side).std() < 1e-9 for side in sides):
         detail = "The common items are equally difficult, so 'mean_sigma' cannot find the unit."
         raise Invalid("no_spread", detail)
+
+
+def _require_agreement(rmsd: float, most: float) -> None:
+    if rmsd > most:
+        detail = (
+            f"After the transformation the common items' curves still differ by a median RMSD of "
+            f"{rmsd:.3f}. Do the same ids stand for the same items on both scales? Name the true "
+            f"common items with 'items', or raise 'max_rmsd' above {most:g}."
+        )
+        raise Invalid("items_disagree", detail)
 
 
 def transform_bank(bank: Bank, scale: Scale, constants: Constants) -> Bank:

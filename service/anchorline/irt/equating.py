@@ -59,6 +59,15 @@ def match_moments(
     return match_means(old.mean(), new.mean(), A)
 
 
+def curve_gaps(
+    source: Sequence[ItemModel], target: Sequence[ItemModel], link: Constants, on_target: Quadrature
+) -> Floats:
+    """For each item, the RMSD left between its two expected scores, as shares of the maximum."""
+    old, new, theta = ItemSet.of(source), ItemSet.of(target), on_target.theta
+    apart = old.expected_scores((theta - link.B) / link.A) - new.expected_scores(theta)
+    return np.sqrt(np.average(apart**2, axis=1, weights=on_target.weights)) / new.max_scores
+
+
 def match_curves(
     method: Literal["haebara", "stocking_lord"],
     source: Sequence[ItemModel],

@@ -47,6 +47,8 @@ class Transformed(Document):
     B: float
     items: list[str]
     """The common items behind the constants."""
+    rmsd: dict[str, float]
+    """How far each one's two curves still lie apart. One that stands out has drifted."""
     D: float
     """The scale's D afterwards. It changes only if Rasch-family items are stretched."""
     reference: Reference
@@ -75,7 +77,7 @@ def transform(
         if itself and request.method != "distribution":
             detail = "The reference is this very scale. Name another bank or version."
             raise Invalid("same_reference", detail)
-        constants, items = linking_constants(bank, scale, other, target, request)
+        constants, rmsd = linking_constants(bank, scale, other, target, request)
         moved = transform_bank(bank, scale, constants)
         answer = Transformed(
             bank=bank_id,
@@ -83,7 +85,8 @@ def transform(
             method=request.method,
             A=constants.A,
             B=constants.B,
-            items=items,
+            items=list(rmsd),
+            rmsd=rmsd,
             D=find_scale(moved, scale.id).D,
             reference=Reference(bank=other.id, version=version, scale=target.id),
             base_version=base,
@@ -97,7 +100,7 @@ def transform(
                 raise Conflict("bank_changed", f"The active version is now {active}, not {base}.")
             stored = store_version(transaction, actor, moved, request.activate)
             answer = answer.model_copy(update={"version": stored, "active": request.activate})
-            details = answer.model_dump(exclude={"bank", "items"})
+            details = answer.model_dump(exclude={"bank", "items", "rmsd"})
             record(transaction, actor, "bank.transformed", bank_id, **details)
             return receipt.keep(transaction, bank_id, answer)
 

@@ -10,10 +10,11 @@ from anchorline.evidence.dependence import Dependence
 from anchorline.evidence.dimensions import Dimensionality
 from anchorline.evidence.gather import Evidence
 from anchorline.evidence.raters import RaterAgreement
+from anchorline.report.notes import blank_shares
 from anchorline.report.rendering import counted, number, p_value, percent
+from anchorline.schema import Finding
 
 State = Literal["fine", "look", "blocks", "unchecked"]
-LOW_KAPPA = 0.6
 
 
 @dataclass(frozen=True)
@@ -25,12 +26,16 @@ class Outcome:
 
 
 def outcomes(
-    result: CalibrationResult, evidence: Evidence, proposal: Proposal, raters: RaterAgreement | None
+    result: CalibrationResult,
+    evidence: Evidence,
+    proposal: Proposal,
+    notes: list[Finding],
+    raters: RaterAgreement | None,
 ) -> Iterator[Outcome]:
     def state(*codes: str, checked: bool = True) -> State:
         if any(finding.code in codes for finding in proposal.obstacles):
             return "blocks"
-        if any(finding.code in codes for finding in result.findings):
+        if any(finding.code in codes for finding in [*result.findings, *notes]):
             return "look"
         return "fine" if checked else "unchecked"
 
@@ -45,7 +50,7 @@ def outcomes(
         "Estimation",
         "Estimates that have not settled can be anywhere.",
         by_scale([_estimation(scale) for scale in scales]),
-        state("not_converged") if all(scale.converged for scale in scales) else "blocks",
+        state("not_converged", "rough_posterior", "sigma_at_bound"),
     )
     yield Outcome(
         "Linking",
@@ -53,7 +58,7 @@ def outcomes(
         by_scale([_link(scale) for scale in scales]),
         state(
             *("weak_link", "anchors_released", "unanchored", "booklets_not_equivalent"),
-            "disconnected",
+            *("disconnected", "group_parameters"),
             checked=any(scale.link for scale in scales),
         ),
     )
@@ -61,7 +66,7 @@ def outcomes(
         "Items",
         "An item that misfits, or is poorly measured, distorts the scores of those who take it.",
         by_scale([_items(scale) for scale in scales]),
-        state(*flags, "doubtful_key"),
+        state(*flags, "doubtful_key", "unbounded_threshold"),
     )
     yield Outcome(
         "Local dependence",
@@ -78,19 +83,24 @@ def outcomes(
     yield Outcome(
         "Block position",
         "The model takes an item to be equally hard early and late in a booklet.",
-        _position(evidence),
-        state("position_effect", checked=any(effect.test for effect in evidence.position)),
+        _position(evidence, result.options.max_position),
+        state(
+            "position_effect",
+            "slight_position_effect",
+            checked=any(effect.test for effect in evidence.position),
+        ),
     )
     yield Outcome(
         "Missing answers",
         "Counting unreached items as wrong would bias the parameters.",
-        [_missing(evidence)],
-        "fine",
+        [_missing(evidence, result.options.blanks)],
+        state("many_blanks", "blank_in_booklet"),
     )
     yield Outcome(
         "Scoring reliability",
         "Differences between raters pass into the item parameters.",
-        *_raters(raters),
+        [_raters(raters)],
+        state("rater_severity", "low_agreement", checked=raters is not None),
     )
 
 
@@ -103,12 +113,19 @@ def _estimation(scale: ScaleResult) -> str:
     return f"{how}; reliability {number(scale.reliability)}."
 
 
+def anchors_split(scale: ScaleResult) -> int:
+    """How many retained anchors got parameters for single groups, which they then do not link."""
+    split = {release.item for release in scale.releases if release.group is not None}
+    return sum(scale.items[name].status == "anchor" for name in split)
+
+
 def _link(scale: ScaleResult) -> str:
     if (link := scale.link) is None:
         return "No anchors: this calibration sets its own metric."
-    error = "" if link.error is None else f"; linking error {link.error:.2g} points"
+    split = f", {count:,} of them not in every group" if (count := anchors_split(scale)) else ""
+    error = "" if link.error is None else f"; linking error {number(link.error)} points"
     weak = " The link is weak." if link.weak else ""
-    return f"{link.retained:,} of {counted(link.total, 'anchor')} retained{error}.{weak}"
+    return f"{link.retained:,} of {counted(link.total, 'anchor')} retained{split}{error}.{weak}"
 
 
 def _items(scale: ScaleResult) -> str:
@@ -136,34 +153,35 @@ def _dimensions(found: Dimensionality | None) -> str:
     return f"The ability behind {items} correlates {found.correlation:.2f} with the rest."
 
 
-def _position(evidence: Evidence) -> list[str]:
-    return [
+def _position(evidence: Evidence, max_position: int | None) -> list[str]:
+    tests = [
         f"{effect.blocks.capitalize()} blocks: gap {number(test.gap, 3)}, "
         f"{'significant' if effect.significant else 'not significant'} "
         f"(F {test.F:.2f}, p {p_value(test.p)})."
         for effect in evidence.position
         if (test := effect.test)
-    ] or ["The design does not present blocks in a way that allows a test."]
-
-
-def _missing(evidence: Evidence) -> str:
-    items = evidence.items.values()
-    presented = sum(item.presented for item in items) or 1
-    omitted = sum(item.presented * (item.omitted or 0) for item in items) / presented
-    unreached = sum(item.presented * (item.not_reached or 0) for item in items) / presented
-    return (
-        f"{percent(omitted)} omitted and counted as wrong; "
-        f"{percent(unreached)} not reached and left out."
+    ]
+    untested = (
+        "The design cannot tell a block's position from its difficulty."
+        if evidence.position
+        else "No booklet gives several blocks in a known order."
     )
+    early = [f"Only blocks up to position {max_position} were used."] if max_position else []
+    return early + (tests or [untested])
 
 
-def _raters(raters: RaterAgreement | None) -> tuple[list[str], State]:
+def _missing(evidence: Evidence, rule: str | None) -> str:
+    omitted, not_reached = map(percent, blank_shares(evidence))
+    shares = f"{omitted} omitted and counted as wrong; {not_reached} not reached and left out."
+    plain_blank = {"wrong": " Blanks count as omitted.", "ignore": " Blanks count as not given."}
+    return shares + plain_blank.get(rule or "", "")
+
+
+def _raters(raters: RaterAgreement | None) -> str:
     if raters is None:
-        return ["No rescored responses are attached."], "unchecked"
+        return "No rescored responses are attached."
     overall, flagged = raters.overall, sum(bool(rater.flag) for rater in raters.raters.values())
-    line = (
+    return (
         f"{percent(overall.agreement)} agreement, kappa {number(overall.kappa)}; "
         f"{flagged:,} of {counted(len(raters.raters), 'rater')} harsh or lenient."
     )
-    low = overall.quadratic_kappa is not None and overall.quadratic_kappa < LOW_KAPPA
-    return [line], "look" if flagged or low else "fine"

@@ -6,7 +6,8 @@ from anchorline.calibration.result import CalibrationResult
 from anchorline.evidence.gather import Evidence
 from anchorline.evidence.raters import RaterAgreement
 from anchorline.report import plots
-from anchorline.report.outcomes import outcomes
+from anchorline.report.notes import disagrees, report_notes
+from anchorline.report.outcomes import anchors_split, outcomes
 from anchorline.report.rendering import render
 
 
@@ -21,6 +22,7 @@ def render_report(
     evidence, proposal = Evidence.model_validate(result.evidence), propose(bank, result)
     said = {(f.code, f.scale) for f in [*proposal.obstacles, *proposal.withheld]}
     blocking = {(f.code, f.scale) for f in proposal.obstacles}
+    notes = report_notes(result, evidence, raters)
     return render(
         "report.html",
         bank=bank,
@@ -31,7 +33,9 @@ def render_report(
         raters=raters,
         obstacles=proposal.obstacles,
         withheld=[f for f in proposal.withheld if (f.code, f.scale) not in blocking],
-        notes=[f for f in result.findings if (f.code, f.scale) not in said],
-        outcomes=list(outcomes(result, evidence, proposal, raters)),
+        notes=[f for f in result.findings if (f.code, f.scale) not in said] + notes,
+        outcomes=list(outcomes(result, evidence, proposal, notes, raters)),
         plots=plots,
+        anchors_split=anchors_split,
+        disagrees=disagrees,
     )

@@ -1,21 +1,23 @@
 """The plots of a calibration's report."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 import numpy as np
 
 from anchorline.bank.document import Bank
 from anchorline.bank.scales import Scale
+from anchorline.calibration.options import Review
 from anchorline.calibration.result import Curve, Population, ScaleResult, Values
 from anchorline.evidence.dependence import NOTABLE, Dependence
 from anchorline.evidence.information import Information
 from anchorline.evidence.item_map import ItemMap
-from anchorline.evidence.position import PositionEffect
+from anchorline.evidence.position import Blocks, PositionEffect
 from anchorline.evidence.raters import RaterAgreement
 from anchorline.irt.item_set import ItemSet
 from anchorline.report.svg import SERIES, Plot, span
 
-_STATUS_STYLES = {"estimated": "s0", "anchor": "s2", "released": "s1"}
+_STATUS_STYLES = {"estimated": "s0", "anchor": "s2", "released": "s1", "kept, but misfits": "s3"}
+_BLOCK_STYLES = {"all": "s7", "anchor": "s2", "new": "s0"}
 
 
 def _reported(scale: Scale, theta: Iterable[float]) -> list[float]:
@@ -72,29 +74,37 @@ def _draw_bands(plot: Plot, curve: Curve, scale: Scale) -> None:
         plot.dot(score, observed, "s1", 1 + 1.6 * (persons / most) ** 0.5)
 
 
-def anchor_drift(result: ScaleResult, scale: Scale, limit: float) -> Plot | None:
-    """`limit` is the displacement that counts as large, in population SDs."""
+def anchor_drift(result: ScaleResult, scale: Scale, review: Review) -> Plot | None:
+    """The dashed lines are the sizes beyond which a significant misfit releases an anchor."""
     found = [
-        (name, item.status, item.drift.displacement * scale.slope, item.drift.rmsd)
+        (
+            name,
+            "kept, but misfits" if "drift" in item.flags else item.status,
+            item.drift.displacement * scale.slope,
+            item.drift.rmsd,
+        )
         for name, item in result.items.items()
         if item.drift
     ]
-    if not found:
+    if not found or result.link is None:
         return None
-    edge = limit * result.population.sd * scale.slope
+    edge = (result.link.displacement_limit or review.displacement * scale.prior.sd) * scale.slope
     plot = Plot(
-        "Anchor drift",
-        span([-edge, edge, *(x for _, _, x, _ in found)], 0.12),
-        (0, 1.12 * max(0.05, *(y for *_, y in found))),
-        "Displacement in reported points (positive is harder)",
+        f"Anchor drift on {scale.id}",
+        span([-edge, edge, *(x for _, _, x, _ in found)], 0.22),
+        (0, 1.15 * max(min(review.rmsd, 0.3), *(y for *_, y in found))),
+        "Displacement in points (positive is harder)",
         "RMSD among takers",
+        size=(340, 220),
     )
+    plot.horizontal(review.rmsd)
     plot.vertical(-edge)
     plot.vertical(edge)
     plot.legend = _status_legend(status for _, status, _, _ in found)
     for name, status, x, y in found:
         plot.dot(x, y, _STATUS_STYLES[status], tip=name)
-        if status == "released":
+    for name, status, x, y in found:
+        if status != "anchor":
             plot.label(x, y, name)
     return plot
 
@@ -105,9 +115,14 @@ def populations(result: ScaleResult, scale: Scale) -> Plot:
     scores = [x for theta, _ in curves.values() for x in _reported(scale, theta)]
     top = max(max(density) for _, density in curves.values())
     plot = _along_scale("Population", scale, scores, top, "Density of θ")
+    if len(curves) > SERIES:
+        for theta, density in curves.values():
+            plot.line(_reported(scale, theta), density, "faint")
+        curves = {"All": _density(result.population)}
+        plot.legend.append(("Each group", "faint"))
     for k, (name, (theta, density)) in enumerate(curves.items()):
-        plot.line(_reported(scale, theta), density, f"s{k % SERIES}")
-        if 1 < len(curves) <= SERIES:
+        plot.line(_reported(scale, theta), density, f"s{k}")
+        if len(groups) > 1:
             plot.legend.append((name, f"s{k}"))
     return plot
 
@@ -157,10 +172,13 @@ def precision(information: Information, scale: Scale) -> list[Plot]:
         _along_scale(f"Information of {of}", scale, scores, most, "Information about θ"),
         _along_scale(f"Standard error of {of}", scale, scores, top, "Reported points"),
     ]
-    style = "s0 thin" if len(forms) > 1 else "s0"
-    for form in forms:
+    for k, form in enumerate(forms):
+        style = f"s{k}" if len(forms) <= SERIES else "s0 thin"
         plots[0].line(scores, form.information, style)
         plots[1].line(scores, form.se, style)
+    if 1 < len(forms) <= SERIES:
+        for plot in plots:
+            plot.legend = [(name, f"s{k}") for k, name in enumerate(information.booklets)]
     return plots
 
 
@@ -168,25 +186,36 @@ def dependence(found: Dependence) -> Plot:
     edges = np.linspace(-1, 1, len(found.histogram) + 1).tolist()
     bars = [(edges[k], edges[k + 1], count) for k, count in enumerate(found.histogram) if count]
     x, top = span([-0.3, 0.3, bars[0][0], bars[-1][1]]), max(*found.histogram, 5)
-    plot = Plot("Residual correlations", x, (0, top * 1.05), "Adjusted Q3", "Item pairs")
+    y = (0, top * 1.05)
+    plot = Plot("Residual correlations", x, y, "Adjusted Q3", "Item pairs", (440, 190))
     for low, high, count in bars:
         plot.bar((low, high), (0, max(count, top / 100)))
     plot.vertical(NOTABLE)
     return plot
 
 
-def positions(effects: Sequence[PositionEffect]) -> Plot:
-    means = [mean for effect in effects for mean in effect.positions]
-    low, high = span(mean.proportion_correct for mean in means)
-    places = sorted({mean.position for mean in means})
+def positions(effects: Sequence[PositionEffect]) -> list[Plot]:
+    """The effects that the test rests on, where it has them, and the plain proportions."""
+    fitted = {e.blocks: e.test.effects for e in effects if e.test and e.test.effects}
+    plain = {e.blocks: {m.position: m.proportion_correct for m in e.positions} for e in effects}
+    both = [
+        ("Effect of position, with persons and blocks held equal", "Change from the first", fitted),
+        ("Plain proportion correct by position", "Proportion correct", plain),
+    ]
+    return [_by_position(*each) for each in both if each[-1]]
+
+
+def _by_position(title: str, y_label: str, series: Mapping[Blocks, dict[int, float]]) -> Plot:
+    low, high = span(value for values in series.values() for value in values.values())
+    places = sorted({place for values in series.values() for place in values})
     x, y = (places[0] - 0.3, places[-1] + 0.3), (low - 0.05, high + 0.05)
-    plot = Plot("Proportion correct by position", x, y, "Position", "Proportion correct")
+    plot = Plot(title, x, y, "Position", y_label, size=(440, 210))
     plot.x_ticks = list(places)
-    for effect, style in zip(effects, ("s7", "s2", "s0"), strict=False):
-        points = [(mean.position, mean.proportion_correct) for mean in effect.positions]
-        plot.line([x for x, _ in points], [y for _, y in points], style)
-        plot.legend.append((f"{effect.blocks} blocks", style))
-        for point in points:
+    for blocks, values in series.items():
+        style = _BLOCK_STYLES[blocks]
+        plot.line(list(values), list(values.values()), style)
+        plot.legend.append((f"{blocks} blocks", style))
+        for point in values.items():
             plot.dot(*point, style)
     return plot
 

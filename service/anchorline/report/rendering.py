@@ -4,6 +4,8 @@ from typing import Any
 
 from jinja2 import BaseLoader, Environment, PackageLoader, StrictUndefined
 
+from anchorline.scoring.reporting import shown
+
 
 def number(value: float | list[float] | None, digits: int = 2) -> str:
     if value is None:
@@ -11,6 +13,11 @@ def number(value: float | list[float] | None, digits: int = 2) -> str:
     if isinstance(value, list):
         return ", ".join(number(each, digits) for each in value)
     return f"{value:z,.{digits}f}".replace("-", "−")
+
+
+def cut(score: float | None, digits: int) -> str:
+    """A reported score, never rounded up into the next level."""
+    return "–" if score is None else shown(score, digits).replace("-", "−")
 
 
 def percent(share: float | None) -> str:
@@ -34,7 +41,13 @@ def environment(loader: BaseLoader) -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    made.filters |= {"n": number, "percent": percent, "p": p_value, "counted": counted}
+    made.filters |= {
+        "n": number,
+        "score": cut,
+        "percent": percent,
+        "p": p_value,
+        "counted": counted,
+    }
     return made
 
 

@@ -50,7 +50,7 @@ class Plot:
         self.y_ticks = ticks(y, (self.bottom - self.top) / 30)
         self.legend: list[tuple[str, str]] = []
         self._marks: list[str] = []
-        self._labels: list[tuple[float, float, float]] = []
+        self._taken: list[tuple[float, float, float]] = []
 
     def _across(self, x: float) -> float:
         share = (x - self.x[0]) / (self.x[1] - self.x[0])
@@ -72,7 +72,10 @@ class Plot:
         self._marks.append(f'<path class="line {escape(style)}" d="{"".join(path)}"/>')
 
     def dot(self, x: float, y: float, style: str = "s0", radius: float = 3, tip: str = "") -> None:
-        place = f'cx="{self._across(x):g}" cy="{self._down(y):g}" r="{radius:.1f}"'
+        across, down = self._across(x), self._down(y)
+        if tip:  # Labels keep clear of the points that they might name.
+            self._taken.append((across - radius, across + radius, down + 3))
+        place = f'cx="{across:g}" cy="{down:g}" r="{radius:.1f}"'
         end = f"><title>{escape(tip)}</title></circle>" if tip else "/>"
         self._marks.append(f'<circle class="{escape(style)}" {place}{end}')
 
@@ -89,16 +92,16 @@ class Plot:
             self.line((x, x), self.y, style)
 
     def label(self, x: float, y: float, text: str, below: bool = False) -> None:
-        """Beside the point, where it covers no other label; left out if there is no such place."""
+        """Beside the point, where it covers no label or point; if nowhere, left out."""
         text = shorten(text, 14)
         across, down, width = self._across(x), self._down(y) + (10 if below else 3), 6 * len(text)
         for left, drop in product((across + 6, across - 6 - width), (0, -10, 10)):
             apart = (
                 abs(down + drop - level) > 9 or left > end or left + width < start
-                for start, end, level in self._labels
+                for start, end, level in self._taken
             )
             if self.left <= left <= self.size[0] - width and down + drop > 9 and all(apart):
-                self._labels.append((left, left + width, down + drop))
+                self._taken.append((left, left + width, down + drop))
                 self._marks.append(_text(left, down + drop, text, "start"))
                 return
 

@@ -1,5 +1,6 @@
 """A calibration's items as one flat table, for spreadsheets."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import polars as pl
@@ -8,7 +9,7 @@ from anchorline.bank.document import Bank
 from anchorline.calibration.result import CalibrationResult, ItemResult, Values
 from anchorline.evidence.gather import Evidence
 
-_CLASSICAL = {"proportion_correct", "omitted", "not_reached", "item_rest"}
+_CLASSICAL = ("proportion_correct", "omitted", "not_reached", "item_rest")
 
 
 def item_table(bank: Bank, result: CalibrationResult) -> pl.DataFrame:
@@ -22,15 +23,17 @@ def item_table(bank: Bank, result: CalibrationResult) -> pl.DataFrame:
         for name, item in found.items.items():
             row = {"item": name, "scale": scale, "model": items[name].model, "D": metric[scale]}
             row |= {"status": item.status, "n": item.n}
-            row |= _values(item, "", steps) | _values(item.se, "se_", steps) | _fit(item)
-            if statistics := evidence.items.get(name):
-                row |= statistics.model_dump(include=_CLASSICAL)
-            if place := places.get((name, items[name].max_score)):
-                row |= {"map_score": place.score, "map_level": place.level}
-            rows.append(row | {"flags": " ".join(item.flags), "reason": item.reason})
+            row |= _values(item, "", steps) | _values(item.se, "se_", steps)
+            row |= _values(item.previous, "previous_", steps) | _fit(item)
+            row |= {field: getattr(evidence.items.get(name), field, None) for field in _CLASSICAL}
+            place = places.get((name, items[name].max_score))
+            row |= {"map_score": place and place.score, "map_level": place and place.level}
+            row |= {"flags": " ".join(item.flags) or None, "reason": item.reason}
+            rows.append(row | _by_group(item, found.groups or (), steps))
     order = dict.fromkeys(column for row in sorted(rows, key=len, reverse=True) for column in row)
     columns = {column: [row.get(column) for row in rows] for column in order}
-    return pl.DataFrame({k: v for k, v in columns.items() if any(x is not None for x in v)})
+    filled = {k: v for k, v in columns.items() if k == "flags" or any(x is not None for x in v)}
+    return pl.DataFrame(filled, schema_overrides={"flags": pl.String})
 
 
 def _values(values: Values | None, prefix: str, steps: int) -> dict[str, Any]:
@@ -39,6 +42,17 @@ def _values(values: Values | None, prefix: str, steps: int) -> dict[str, Any]:
     named = {"a": values.a, "b": values.b, "c": values.c}
     named |= {f"threshold_{k + 1}": thresholds.get(k) for k in range(steps)}
     return {prefix + name: value for name, value in named.items()}
+
+
+def _by_group(item: ItemResult, groups: Iterable[str], steps: int) -> dict[str, Any]:
+    """Columns such as `rmsd[north]`: the fit in each group, and parameters of its own."""
+    row: dict[str, Any] = {}
+    for group in groups:
+        fit = (item.group_fit or {}).get(group)
+        values = {field: getattr(fit, field, None) for field in ("n", "rmsd", "md")}
+        values |= _values((item.groups or {}).get(group), "", steps)
+        row |= {f"{field}[{group}]": value for field, value in values.items()}
+    return row
 
 
 def _fit(item: ItemResult) -> dict[str, Any]:
