@@ -213,3 +213,11 @@ def test_slips_in_a_booklet_table():
     with pytest.raises(Invalid, match=r"Row 4 .* summary"):
         read(b"booklet,x,y\n1,1,0\n2,1,1\nTotal,2,1\n")
     assert "'1.0' differ" in read(b"booklet,item\n1,x\n1.0,y\n").warnings[0]
+
+
+def test_the_file_of_another_bank_does_not_replace_this_one():
+    base = imported(ITEMS, **TOLD).bank
+    other = base.model_copy(update={"id": "other"}).model_dump_json().encode()
+    with pytest.raises(Invalid, match="is of bank 'other'"):
+        read_bank(other, BankOptions(), base)
+    assert read_bank(other, BankOptions(id=base.id), base).bank.id == base.id

@@ -20,7 +20,9 @@ class BankOptions(Document):
     blanks: BlankRule | None = None
     """The rule for an unanswered item, unless the files or a preset state it."""
     form: Form | None = None
-    """How the parameters are written. Needed whenever there are any."""
+    """How the parameters are written, needed whenever there are any: `ab` (slope and difficulty),
+    `slope_intercept` (R mirt), `b_plus_d` (location plus step offsets, as in PISA), `b_minus_d`
+    (as in TIMSS), or the file of `flexmirt` or `winsteps`."""
     D: Metric | None = None
     """The D in which the parameters are written. Needed whenever there are any."""
     scale: Name | None = None

@@ -50,8 +50,11 @@ def read_bank(
             document = _from_tables(files, options, base, warnings)
         document |= options.model_dump(include=set(SETTINGS), exclude_none=True)
         if base and document.setdefault("id", base.id) != base.id:
-            warnings.append(f"The file is of bank {quoted([str(document['id'])])}.")
-            document["id"] = base.id
+            detail = (
+                f"The file is of bank {quoted([str(document['id'])])}, not {base.id!r}. "
+                f"To use it all the same, give the option 'id' as {base.id!r}."
+            )
+            raise Invalid("wrong_bank", detail)
         if "id" not in document:
             raise Invalid("id_required", "Give the bank an id, with the option 'id'.")
         return ImportedBank(Bank.model_validate(document), warnings)

@@ -30,7 +30,7 @@ from anchorline.irt.arrays import Indices
 _SEPARATORS = ",;\t| "
 _QUOTE, _NEWLINE, _RETURN = b'"\n\r'
 _CHUNK_BYTES = 8 << 20
-_CHUNK_ROWS = 100_000
+_CHUNK_ROWS = 50_000
 _HEAD_BYTES = 1 << 20
 
 Bytes = NDArray[np.uint8]

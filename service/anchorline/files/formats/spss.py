@@ -25,7 +25,7 @@ def open_spss(data: bytes, encoding: str | None) -> Source:
 
     def read(**options: Any) -> tuple[pl.DataFrame, Any]:
         with parsing("an SPSS file"):
-            return pyreadstat.read_sav(  # type: ignore[no-any-return]
+            return pyreadstat.read_sav(
                 _Yielding(data),
                 user_missing=True,
                 encoding=encoding,
