@@ -24,6 +24,7 @@ REASONS = {
     "retired": "It is retired.",
     "excluded": "It is named in 'exclude'.",
     "not_administered": "Nobody answered it.",
+    "late_position": "Nobody answered it in the blocks up to 'max_position'.",
     "no_variance": "Everyone got the same score on it (all right, or all wrong).",
     "disconnected": "It shares no persons, even by a chain, with the items that set the scale.",
 }
@@ -46,6 +47,7 @@ class ScaleStudy:
     group_names: tuple[str, ...]
     """Those with responses on this scale; empty without groups."""
     booklet: Indices
+    booklet_ids: tuple[str | None, ...]
     anchors: Flags
     """As declared, before any is released."""
     takers: dict[str, int]
@@ -71,10 +73,13 @@ def check_design(study: Study, scale: Scale) -> ScaleStudy:
     holding = anchors & usable & ~requested
     if anchors.any() and not holding.any():
         declared = quoted(item.id for item, anchor in zip(items, anchors, strict=True) if anchor)
+        advice = "Set 'anchors' to 'none' to start a new scale."
+        if study.options.max_position:
+            advice = "Only the blocks up to 'max_position' were used; try a higher one."
         raise Invalid(
             "no_anchor_responses",
             f"Scale {scale.id!r} cannot be linked: nobody answered its anchors ({declared}), or "
-            "they are all excluded or released. Set 'anchors' to 'none' to start a new scale.",
+            f"they are all excluded or released. {advice}",
         )
 
     label, person_label = _connect(codes, usable)
@@ -107,6 +112,7 @@ def check_design(study: Study, scale: Scale) -> ScaleStudy:
         group=group,
         group_names=tuple(study.group_names[g] for g in present) if study.group_names else (),
         booklet=booklet[taking],
+        booklet_ids=tuple(booklet.id for booklet in study.layout.booklets),
         anchors=anchors[kept],
         takers={item.id: int(n) for item, n in zip(items, takers, strict=True)},
         left_out={items[j].id: reasons[j] or "disconnected" for j in np.flatnonzero(~kept)},
@@ -139,7 +145,7 @@ def _reason(study: Study, item: Item, answered: bool, informative: bool) -> str 
     if item.id in study.options.exclude:
         return "excluded"
     if not answered:
-        return "not_administered"
+        return "late_position" if study.options.max_position else "not_administered"
     return None if informative else "no_variance"
 
 

@@ -18,6 +18,7 @@ from anchorline.irt.item import ItemModel
 from anchorline.schema import Finding
 
 _PROGRESS_PASSES = 30  # Passes over the data at which a fit is shown as half done.
+_LOGITS_PER_UNIT = (0.7, 2.5)  # The span of usual slopes, per SD of a population.
 
 
 def check(study: Study) -> None:
@@ -31,11 +32,12 @@ def fit_and_review(study: ScaleStudy, options: CalibrationOptions, progress: Pro
     sample = Sample.of(study.codes, placeholders(models), study.weights, study.group)
     fixed = held_anchors(study, options)
     item_of, versions = _group_versions(study, fixed)
+    centre, unit = metric(study, options)
     specification = Specification(
         fixed=np.pad(fixed, (0, len(versions)), constant_values=True),
         population=population_model(study, options),
-        centre=scale.prior.mean if fixed.any() or options.population == "fixed" else 0.0,
-        unit=scale.prior.sd if fixed.any() or options.population == "fixed" else 1.0,
+        centre=centre,
+        unit=unit,
         priors=_priors(study, options),
         max_iterations=options.max_iterations,
     )
@@ -56,6 +58,24 @@ def held_anchors(study: ScaleStudy, options: CalibrationOptions) -> Flags:
     return study.anchors & np.array([item.id not in requested for item in study.items])
 
 
+def metric(study: ScaleStudy, options: CalibrationOptions) -> tuple[float, float]:
+    """Roughly the centre and the unit of θ in the fit, on which priors and sizes are laid out.
+
+    The scale's prior gives them only as far as the anchors agree: it may have been made wide on
+    purpose, or left at its default on a scale that is scored without it.
+    """
+    prior, fixed = study.scale.prior, np.flatnonzero(held_anchors(study, options))
+    if options.population == "fixed":
+        return prior.mean, prior.sd
+    if not len(fixed):
+        return 0.0, 1.0
+    anchors = [study.items[j].item_model(study.scale.D) for j in fixed]
+    slope = np.median([abs(item.slope) for item in anchors])
+    location = np.median([step for item in anchors for step in item.thresholds or ()])
+    unit = np.clip(prior.sd, _LOGITS_PER_UNIT[0] / slope, _LOGITS_PER_UNIT[1] / slope)
+    return prior.mean if abs(prior.mean - location) < 2 * unit else float(location), float(unit)
+
+
 def population_model(study: ScaleStudy, options: CalibrationOptions) -> PopulationModel:
     anchored_em = options.method == "em" and study.anchors.any()
     return options.population or ("histogram" if anchored_em else "normal")
@@ -68,7 +88,7 @@ def review_rule(study: ScaleStudy, options: CalibrationOptions) -> Rule:
     auto = options.release == "auto"
     return Rule(
         rmsd=rule.rmsd,
-        displacement=rule.displacement * study.scale.prior.sd,
+        displacement=rule.displacement * metric(study, options)[1],
         alpha=rule.alpha,
         max_share=rule.max_released_share,
         max_releases=most if auto else 0,
@@ -92,7 +112,7 @@ def _priors(study: ScaleStudy, options: CalibrationOptions) -> ItemPriors | None
     if options.priors == "none":
         return None
     if options.priors == "weak":
-        return ItemPriors.weak(study.scale.prior.mean, study.scale.prior.sd)
+        return ItemPriors.weak(*metric(study, options))
 
     def normal(prior: NormalPrior | None, factor: float) -> tuple[float, float] | None:
         return (prior.mean * factor, prior.sd * factor) if prior else None

@@ -10,24 +10,33 @@ from anchorline.schema import Finding
 
 # The flags that keep an item's new parameters out of the bank, unless they are accepted.
 WITHHOLDING = ("negative_slope", "poorly_measured")
+_SMALL_SAMPLE = 300
 
 _MESSAGES = {
     "negative_slope": "Negative slope, so abler persons do worse (is the key right?): {}.",
     "poorly_measured": (
         "Measured too poorly to score with (too few persons, or too large a standard error): {}."
     ),
+    "no_discrimination": "Their slopes cannot be told from 0, so they measure next to nothing: {}.",
     "no_variance": "Excluded, because everyone got the same score (all right, or all wrong): {}.",
     "not_administered": "Excluded, because nobody answered them: {}.",
+    "late_position": "Excluded, because nobody answered them up to 'max_position': {}.",
     "misfit": "The model's curve does not fit the observed scores: {}.",
     "drift": "Anchors that misfit but were kept fixed: {}.",
     "group_misfit": "Items that misfit in a group and have no parameters of that group's own: {}.",
 }
 
 
-def flag_finding(flag: str, items: Sequence[Item], blocks_publishing: bool = False) -> Finding:
+def flag_finding(
+    flag: str,
+    items: Sequence[Item],
+    results: Mapping[str, ItemResult],
+    blocks_publishing: bool = False,
+) -> Finding:
     names = [item.id for item in items]
     message = _MESSAGES[flag].format(quoted(names))
-    if flag == "poorly_measured" and any(item.model not in EQUAL_SLOPE_MODELS for item in items):
+    sloped = [results[item.id] for item in items if item.model not in EQUAL_SLOPE_MODELS]
+    if flag == "poorly_measured" and any(result.n < _SMALL_SAMPLE for result in sloped):
         message += " With a small sample, the Rasch model ('rasch' or 'pcm') needs fewer persons."
     if blocks_publishing:
         message += " These items are in use, and publishing would replace their parameters."
@@ -53,7 +62,7 @@ def item_findings(
         for blocking in (True, False):
             named = [i for i in flagged if (flag in WITHHOLDING and in_use(i)) == blocking]
             if named:
-                findings.append(flag_finding(flag, named, blocking))
+                findings.append(flag_finding(flag, named, results, blocking))
     for item in items:
         if unused := results[item.id].unused_categories:
             message = (

@@ -22,13 +22,16 @@ from anchorline.irt.em.curves import ItemCurve, item_curves
 from anchorline.irt.em.deviations import deviations
 from anchorline.irt.em.expectation import Pulse, observed_counts
 from anchorline.irt.em.review import Misfit, Review, Rule
-from anchorline.irt.item import ItemModel
+from anchorline.irt.item import EQUAL_SLOPE_MODELS, ItemModel
 
 # An estimated item is too poorly measured to score with below these numbers of persons…
 LEAST_PERSONS = {"rasch": 20, "pcm": 20, "rsm": 20, "2pl": 100, "gpcm": 100, "grm": 100, "3pl": 200}
 # …or above these standard errors, in logits.
 _MOST_THRESHOLD_ERROR = 1.25
 _MOST_SLOPE_ERROR = 0.75  # Per population SD; for a steep item, half the slope.
+# A slope has run away above this many logits per population SD, and times the median slope.
+_STEEPEST, _STEEPEST_RATIO = 8.0, 3.0
+_FALLING = -2.0  # The z statistic of scores that fall with ability.
 
 
 def drift_of(misfit: Misfit) -> Drift:
@@ -43,6 +46,7 @@ class ItemResults:
         fit, assessment = estimate.fit, reviewed.assessment
         self.study, self.rule, self.estimate, self.assessment = study, rule, estimate, assessment
         self.models = fit.items.item_models()
+        self.median_slope = float(np.median(np.abs(fit.items.slopes)))
         self.fixed, self.item_of = fit.specification.fixed, fit.sample.item_of
         self.overall, self.by_group = assessment.overall, assessment.by_group
         if fit is not assessment.fit:
@@ -145,6 +149,8 @@ class ItemResults:
             "group_misfit": self.differing[:, j].any(),
         }
         quality = [] if self.fixed[j] else self._quality(j, item, self.study.takers[item.id])
+        if not quality and abs(self.models[j].slope) < 2 * self.estimate.errors[j][0]:
+            quality = ["no_discrimination"]
         return quality + [flag for flag, present in raised.items() if present]
 
     def _quality(self, version: int, item: Item, persons: int) -> list[str]:
@@ -156,10 +162,14 @@ class ItemResults:
             persons < LEAST_PERSONS[item.model]
             or errors[1 : item.max_score + 1].max() * slope > _MOST_THRESHOLD_ERROR
             or errors[0] > max(_MOST_SLOPE_ERROR / sd, slope / 2)
+            or slope > max(_STEEPEST / sd, _STEEPEST_RATIO * self.median_slope)
             or slope > MAX_SLOPE * self.study.scale.D
             or max(map(abs, model.thresholds)) > MAX_LOCATION
         )
-        return ["negative_slope"] * (model.slope < 0) + ["poorly_measured"] * bool(poor)
+        negative = model.slope < 0
+        if item.model in EQUAL_SLOPE_MODELS and version < len(self.curves):
+            negative = self.curves[version].trend < _FALLING  # Its own slope cannot show it.
+        return ["negative_slope"] * negative + ["poorly_measured"] * bool(poor)
 
 
 def _curve(curve: ItemCurve) -> Curve:

@@ -9,7 +9,7 @@ from anchorline.calibration.item_results import drift_of
 from anchorline.calibration.options import CalibrationOptions
 from anchorline.calibration.result import Link, Release
 from anchorline.errors import quoted
-from anchorline.irt.arrays import Flags, Floats, members
+from anchorline.irt.arrays import Flags, Floats, Indices, members
 from anchorline.irt.em.drift import linking_error
 from anchorline.irt.em.review import Review
 from anchorline.responses.scored import NO_BOOKLET
@@ -19,6 +19,7 @@ from anchorline.schema import Finding
 # persons' SD, and significantly so.
 _BOOKLET_SPREAD = 0.2
 _BOOKLET_ALPHA = 0.001
+_LEAST_TAKERS = 20  # For an item to carry the link from some persons to others.
 
 
 def list_releases(study: ScaleStudy, options: CalibrationOptions, review: Review) -> list[Release]:
@@ -42,7 +43,8 @@ def describe_link(
     assessment, points = review.assessment, study.scale.slope
     retained = assessment.fit.specification.fixed[: len(study.items)]
     weaknesses = _weaknesses(study, options, review, retained)
-    measurable = retained.sum() > 1 and assessment.uncertainty.definite
+    estimated = assessment.fit.specification.population != "fixed"
+    measurable = estimated and retained.sum() > 1 and assessment.uncertainty.definite
     moves = assessment.mean_moves[np.flatnonzero(retained)]
     link = Link(
         retained=int(retained.sum()),
@@ -50,6 +52,7 @@ def describe_link(
         total=int(study.anchors.sum()),
         weak=bool(weaknesses),
         error=linking_error(moves) * points if measurable else None,
+        displacement_limit=review_rule(study, options).displacement,
         shift=sum(change.shift for change in review.changes) * points,
     )
     findings = [
@@ -62,7 +65,7 @@ def describe_link(
         )
         for weakness, items in weaknesses
     ]
-    if released := _ids(study, study.anchors & ~retained):
+    if released := [r.item for r in list_releases(study, options, review) if r.group is None]:
         message = (
             f"{link.estimated} of {link.total} anchors were released and got new parameters: "
             f"{quoted(released)}. The review moved the link by {link.shift:+.3g} reported points."
@@ -80,6 +83,9 @@ def _weaknesses(
     if retained.sum() < limits.min_anchors:
         kept = _ids(study, retained)
         found.append((f"it rests on {quoted(kept)}, fewer than {limits.min_anchors} anchors", kept))
+    elif loose := _ids(study, _loosely_tied(study, retained, limits.min_anchors)):
+        through = f"fewer than {limits.min_anchors} common items, or through very few persons"
+        found.append((f"{quoted(loose)} are tied to the anchors through {through}", loose))
     released = _ids(study, study.anchors & ~retained)
     if len(released) > limits.max_released_share * total + 1e-9:
         found.append((f"{len(released)} of {total} anchors were released", released))
@@ -96,15 +102,53 @@ def _weaknesses(
     return found
 
 
+def _loosely_tied(study: ScaleStudy, retained: Flags, min_anchors: int) -> Flags:
+    """Each group needs `min_anchors` items on the scale. Its booklets share its population, so
+    one item is enough for each of them."""
+    by_group = _beyond_the_chain(study, study.group, retained, min_anchors)
+    return by_group | _beyond_the_chain(study, study.booklet, retained, 1)
+
+
+def _beyond_the_chain(study: ScaleStudy, sample: Indices, retained: Flags, needed: int) -> Flags:
+    """The items left over when the scale is passed on from the anchors, sample by sample.
+
+    A sample is reached when it took `needed` items that are on the scale, and more than a stray
+    few of its persons did. Its other items are then on the scale too.
+    """
+    samples = [rows for _, rows in members(sample)]
+    takers = np.array([(study.codes[rows] >= 0).sum(axis=0, dtype=np.int32) for rows in samples])
+    least_responses = np.minimum([len(rows) / 2 for rows in samples], needed * _LEAST_TAKERS)
+    on_scale = retained
+    while True:
+        common = takers[:, on_scale]
+        reached = ((common > 0).sum(axis=1) >= needed) & (common.sum(axis=1) >= least_responses)
+        extended = retained | (takers[reached].sum(axis=0) >= _LEAST_TAKERS)
+        if reached.all() or (extended == on_scale).all():
+            return ~extended & (takers[~reached].sum(axis=0) >= _LEAST_TAKERS)
+        on_scale = extended
+
+
+def split_findings(study: ScaleStudy, review: Review) -> list[Finding]:
+    findings = []
+    for g, name in enumerate(study.group_names):
+        if own := [study.items[c.misfit.column].id for c in review.changes if c.misfit.group == g]:
+            message = f"These misfit in group {name!r} and got parameters for it: {quoted(own)}."
+            findings.append(
+                Finding(code="group_parameters", message=message, scale=study.scale.id, items=own)
+            )
+    return findings
+
+
 def booklet_findings(study: ScaleStudy, theta: Floats) -> list[Finding]:
     """One population is assumed for all booklets of a group: they are randomly equivalent.
 
     If so, the mean EAP is the same in every booklet, whatever its difficulty.
     """
-    statistic, df, between, within = 0.0, 0, 0.0, 0.0
+    df, between, within = 0, 0.0, 0.0
+    by_booklet = np.zeros(len(study.booklet_ids))
     for _, rows in members(study.group):
         rows = rows[study.booklet[rows] != NO_BOOKLET]
-        _, booklet = np.unique(study.booklet[rows], return_inverse=True)
+        present, booklet = np.unique(study.booklet[rows], return_inverse=True)
         if not booklet.any():
             continue
         weights = study.weights[rows]
@@ -112,16 +156,18 @@ def booklet_findings(study: ScaleStudy, theta: Floats) -> list[Finding]:
         variance = np.average(centred**2, weights=weights) + 1e-12
         totals, sums = np.bincount(booklet, weights), np.bincount(booklet, weights * centred)
         squares = np.bincount(booklet, weights**2)
-        statistic += (sums**2 / squares).sum() / variance
+        by_booklet[present] += sums**2 / squares / variance
         df += len(totals) - 1
         between += (sums**2 / totals).sum() - variance * (squares / totals).sum()
         within += variance * weights.sum()
-    if not df or chdtrc(df, statistic) >= _BOOKLET_ALPHA or between < _BOOKLET_SPREAD**2 * within:
+    significant = df and chdtrc(df, by_booklet.sum()) < _BOOKLET_ALPHA
+    if not significant or between < _BOOKLET_SPREAD**2 * within:
         return []
     message = (
         "The calibration assumes that all booklets went to equivalent samples, but they differ "
         f"clearly in ability: their means have {np.sqrt(between / within):.2f} times the SD of "
-        "persons. Set 'group' to the column that tells the samples apart, or to 'booklet'."
+        f"persons, and booklet {study.booklet_ids[by_booklet.argmax()]!r} stands out most. Set "
+        "'group' to the column that tells the samples apart, or to 'booklet'."
     )
     return [
         Finding(

@@ -11,10 +11,15 @@ from anchorline.bank.items import PARAMETERS, Item, Parameters
 from anchorline.bank.scales import Prior, Scale
 from anchorline.calibration.item_findings import WITHHOLDING, flag_finding, in_use
 from anchorline.calibration.result import CalibrationResult, ItemResult, ScaleResult, Values
-from anchorline.errors import quoted
+from anchorline.errors import Invalid, quoted
 from anchorline.schema import Finding
 
 _NO_PARAMETERS = dict.fromkeys([*Parameters.model_fields, "groups"])
+_OVERRULABLE = (
+    *("not_converged", "sigma_at_bound", "bank_changed", "already_published", "unanchored"),
+    *("weak_link", "booklets_not_equivalent", "position_effect", "local_dependence"),
+    *("second_dimension", *WITHHOLDING),
+)
 
 
 @dataclass(frozen=True)
@@ -28,6 +33,12 @@ class Proposal:
 
 
 def propose(bank: Bank, result: CalibrationResult, accept: Collection[str] = ()) -> Proposal:
+    if unknown := set(accept) - {*_OVERRULABLE, *(finding.code for finding in result.findings)}:
+        raise Invalid(
+            "unknown_finding",
+            f"'accept' names {quoted(sorted(unknown))}, which is no finding's code. It takes "
+            f"{quoted(_OVERRULABLE, len(_OVERRULABLE))}.",
+        )
     items, held_back = [], dict[tuple[str, str], list[Item]]()
     for item in bank.items:
         scale = result.scales.get(item.scale)
@@ -35,7 +46,10 @@ def propose(bank: Bank, result: CalibrationResult, accept: Collection[str] = ())
         items.append(updated)
         for flag in flags:
             held_back.setdefault((item.scale, flag), []).append(item)
-    withheld = [flag_finding(flag, named) for (_, flag), named in held_back.items()]
+    withheld = [
+        flag_finding(flag, named, result.scales[name].items)
+        for (name, flag), named in held_back.items()
+    ]
     obstacles = [f for f in result.findings if f.blocks_publishing and f.code not in accept]
     if items == bank.items:
         obstacles += [f.model_copy(update={"blocks_publishing": True}) for f in withheld]

@@ -119,6 +119,8 @@ class Link(Document):
     weak: bool
     error: float | None = None
     """The linking error in reported points, by a jackknife over the retained anchors."""
+    displacement_limit: float | None = None
+    """The displacement in θ above which the review counts a misfit as large."""
     shift: float = 0.0
     """How far all releases together moved the population mean, in reported points."""
 

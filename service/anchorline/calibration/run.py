@@ -69,7 +69,8 @@ def calibrate(study: Study, progress: Progress = no_progress) -> Calibration:
         study.options.position_effect.size,
         stage(progress, _FITTING, 1),
     )
-    findings = [finding for run in runs.values() for finding in run.findings] + evidence.findings
+    fitting = [finding for run in runs.values() for finding in run.findings]
+    findings = study.findings + fitting + evidence.findings
     findings.sort(key=lambda finding: not finding.blocks_publishing)
     scales = {
         name: scale.model_copy(

@@ -5,12 +5,18 @@ from dataclasses import asdict, dataclass
 import numpy as np
 import polars as pl
 
+from anchorline.bank.blanks import NOT_ADMINISTERED
 from anchorline.calibration import em
 from anchorline.calibration.design import ScaleStudy
 from anchorline.calibration.estimate import Estimate, Moments
 from anchorline.calibration.item_findings import item_findings
 from anchorline.calibration.item_results import ItemResults
-from anchorline.calibration.link import booklet_findings, describe_link, list_releases
+from anchorline.calibration.link import (
+    booklet_findings,
+    describe_link,
+    list_releases,
+    split_findings,
+)
 from anchorline.calibration.methods import METHODS
 from anchorline.calibration.result import Population, ScaleResult
 from anchorline.calibration.study import Study
@@ -46,6 +52,7 @@ def run_scale(study: Study, part: ScaleStudy, progress: Progress) -> ScaleRun:
     findings = [
         *estimate.findings,
         *link_findings,
+        *split_findings(part, review),
         *_unanchored(study, part),
         # The conditional likelihood assumes nothing about who took which booklet.
         *([] if options.method == "cml" else booklet_findings(part, theta)),
@@ -75,12 +82,15 @@ def run_scale(study: Study, part: ScaleStudy, progress: Progress) -> ScaleRun:
         items=items,
     )
     columns = len(part.items)
+    codes = part.codes
+    if (own := fit.sample.item_of >= columns).any():  # The common parameters do not apply there.
+        codes = np.where(own[part.group], np.int8(NOT_ADMINISTERED), codes)
     fitted = FittedScale(
         columns=part.columns,
         models=tuple(fit.items.item_models()[:columns]),
         anchors=part.anchors,
         rows=part.rows,
-        codes=part.codes,
+        codes=codes,
         theta=theta,
         theta_se=theta_se,
     )

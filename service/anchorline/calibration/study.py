@@ -1,12 +1,13 @@
 """A bank, responses and options, checked against each other and ready to calibrate."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import combinations
 
 import numpy as np
 import polars as pl
 
-from anchorline.bank.blanks import NOT_ADMINISTERED
+from anchorline.bank.blanks import NOT_ADMINISTERED, OMITTED
 from anchorline.bank.document import Bank, BlankRule
 from anchorline.bank.items import Item
 from anchorline.bank.layout import Layout
@@ -17,6 +18,9 @@ from anchorline.errors import MAX_FAULTS, Fault, Invalid, quoted
 from anchorline.irt.arrays import Floats, Indices, members
 from anchorline.responses.raw import Responses
 from anchorline.responses.scored import NO_BOOKLET, ScoredResponses, score_responses
+from anchorline.schema import Finding
+
+_ALL_SKIPPED = 30  # So many persons do not all skip an item by chance.
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,6 +40,7 @@ class Study:
     """Empty without groups."""
     scales: tuple[Scale, ...]
     """Those to calibrate."""
+    findings: list[Finding]
 
     def items_of(self, scale: Scale) -> list[Item]:
         return [item for item in self.bank.items if item.scale == scale.id]
@@ -53,8 +58,9 @@ def assemble(
 ) -> Study:
     layout = Layout(bank)
     _check_names(bank, options)
+    _check_distinct(datasets, names)
+    scored, findings = _score(bank, layout, datasets, options)
     options = options.model_copy(update={"blanks": _blank_rule(bank, options)})
-    scored = _score(bank, layout, datasets, options)
     persons = pl.concat([dataset.persons for dataset in datasets])
     scales = _scales_with_responses(bank, scored, options)
     weights = scored.responded.astype(float)
@@ -66,7 +72,17 @@ def assemble(
         values = column_values(datasets, names, options.group)
         group, group_names = read_groups(values, persons, weights > 0)
     return Study(
-        bank, layout, options, tuple(datasets), scored, persons, weights, group, group_names, scales
+        bank,
+        layout,
+        options,
+        tuple(datasets),
+        scored,
+        persons,
+        weights,
+        group,
+        group_names,
+        scales,
+        findings,
     )
 
 
@@ -99,19 +115,30 @@ def _check_names(bank: Bank, options: CalibrationOptions) -> None:
         )
 
 
+def _check_distinct(datasets: Sequence[Responses], names: Sequence[str]) -> None:
+    for (one, name), (other, other_name) in combinations(zip(datasets, names, strict=True), 2):
+        if one.persons.equals(other.persons) and np.array_equal(one.codes, other.codes):
+            raise Invalid(
+                "repeated_dataset",
+                f"Datasets {name!r} and {other_name!r} hold the same persons with the same "
+                "responses. Counting them twice would shrink every standard error.",
+            )
+
+
 def _blank_rule(bank: Bank, options: CalibrationOptions) -> BlankRule:
     """Unreached items counted as wrong inflate slopes, but only an order can tell them."""
-    ordered = all(booklet.ordered for booklet in bank.booklets)
+    ordered = not bank.booklets or any(booklet.ordered for booklet in bank.booklets)
     return options.blanks or ("block" if bank.blanks == "wrong" and ordered else bank.blanks)
 
 
 def _score(
     bank: Bank, layout: Layout, datasets: Sequence[Responses], options: CalibrationOptions
-) -> ScoredResponses:
-    assert options.blanks
-    parts = [score_responses(bank, layout, dataset, options.blanks) for dataset in datasets]
+) -> tuple[ScoredResponses, list[Finding]]:
+    rules = _blank_rule(bank, options), options.blanks or bank.blanks
+    parts = [score_responses(bank, layout, dataset, *rules) for dataset in datasets]
     if faults := [fault for part in parts for fault in list(part.faults.values())[:MAX_FAULTS]]:
         raise Invalid.of(faults)
+    findings = [finding for part in parts for finding in _drop_unshown(bank, layout, part)]
     scored = parts[0]
     if len(parts) > 1:
         scored = ScoredResponses(
@@ -122,7 +149,26 @@ def _score(
         )
     if options.max_position:
         _drop_late_blocks(scored, layout, options.max_position)
-    return scored
+    return scored, findings
+
+
+def _drop_unshown(bank: Bank, layout: Layout, scored: ScoredResponses) -> Iterator[Finding]:
+    """An item that all persons of a booklet skipped was not in it, whatever the bank says."""
+    for b, rows in members(scored.booklet):
+        if b == NO_BOOKLET or len(rows) < _ALL_SKIPPED:
+            continue
+        booklet, codes = layout.booklets[b], scored.codes[rows]
+        blank = booklet.items[codes.max(axis=0)[booklet.items] < 0]
+        skipping = (codes[:, blank] == OMITTED)[scored.responded[rows]].sum(axis=0)
+        unshown = blank[skipping >= _ALL_SKIPPED]
+        if len(unshown):
+            scored.codes[np.ix_(rows, unshown)] = NOT_ADMINISTERED
+            items = [bank.items[j].id for j in unshown]
+            place = "the dataset" if booklet.id is None else f"booklet {booklet.id!r}"
+            message = f"Taken as not administered in {place}, where nobody answered them: "
+            yield Finding(
+                code="blank_in_booklet", message=f"{message}{quoted(items)}.", items=items
+            )
 
 
 def _drop_late_blocks(scored: ScoredResponses, layout: Layout, max_position: int) -> None:

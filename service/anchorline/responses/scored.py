@@ -28,9 +28,16 @@ class ScoredResponses:
 
 
 def score_responses(
-    bank: Bank, layout: Layout, responses: Responses, rule: BlankRule
+    bank: Bank,
+    layout: Layout,
+    responses: Responses,
+    rule: BlankRule,
+    unordered_rule: BlankRule | None = None,
 ) -> ScoredResponses:
-    """Item scores for every person. Columns of items that the bank does not have are ignored."""
+    """Item scores for every person. Columns of items that the bank does not have are ignored.
+
+    `unordered_rule` replaces `rule` in booklets that have no order of presentation.
+    """
     scorer = _Scorer(bank, layout, responses)
     if responses.adaptive:
         everything = np.arange(len(bank.items))
@@ -40,7 +47,8 @@ def score_responses(
         scorer.find_booklets()
         for b, rows in members(scorer.booklet):
             if b != NO_BOOKLET:
-                scorer.score(rows, layout.booklets[b], rule)
+                booklet = layout.booklets[b]
+                scorer.score(rows, booklet, rule if booklet.ordered else unordered_rule or rule)
     faulty = list(scorer.faults)
     scorer.codes[faulty] = NOT_ADMINISTERED
     scorer.booklet[faulty] = NO_BOOKLET

@@ -34,6 +34,8 @@ class ItemCurve:
     statistic: float
     df: int
     """0 when there are too few persons for a test."""
+    trend: float
+    """How the observed score rises with ability, as a z statistic."""
 
     @property
     def p(self) -> float:
@@ -58,6 +60,7 @@ def item_curves(fit: Fit, pulse: Pulse) -> list[ItemCurve]:
                 persons=persons,
                 statistic=float(((observed - expected) ** 2 / (variance + 1e-12)).sum()),
                 df=max(0, len(persons) - fitted) if enough else 0,
+                trend=_trend(strips),
             )
         )
     return curves
@@ -95,6 +98,12 @@ def _strip_sums(fit: Fit, pulse: Pulse) -> Floats:
             added = np.bincount(place, weights * value, len(categories) * _STRIPS)
             into[part.tile.items] += added.reshape(-1, _STRIPS)
     return sums.swapaxes(0, 1)
+
+
+def _trend(strips: Floats) -> float:
+    persons, theta, observed, _, variance = strips[:, strips[0] > 0]
+    centred = theta / persons - theta.sum() / persons.sum()
+    return float(observed @ centred / np.sqrt(np.abs(variance) @ centred**2 + 1e-12))
 
 
 def _pool(strips: Floats) -> Floats:

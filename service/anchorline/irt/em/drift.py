@@ -39,17 +39,21 @@ class _Terms:
     """Groups × items × P."""
     information: Floats
     """Groups × items × P × P, of the complete data."""
+    excess: Floats
+    """The same shape: by how much the scores vary more than `information` expects. Without it, a
+    chance slip or two on a very easy item would look like misfit."""
     directions: Floats
     """Those tested: the item's own, less the guess, about which data say little."""
     harder: Floats
     """Items × P: the change that moves the item one unit up the scale."""
 
-    def test(self, into: ScoreTests, gradient: Floats, variance: Floats) -> Floats:
+    def test(self, into: ScoreTests, gradient: Floats, variance: Floats, excess: Floats) -> Floats:
         """Record the tests, and return the step that each item would take if freed."""
         step = solve_along(self.directions, variance, gradient)
         precision = (self.harder * (variance @ self.harder[:, :, None])[..., 0]).sum(axis=-1)
         shift = (self.harder * gradient).sum(axis=-1) / (precision + 1e-9)
-        into.statistic[..., self.batch.items] = np.maximum((step * gradient).sum(axis=-1), 0)
+        cautious = solve_along(self.directions, _at_least(variance + excess, variance), gradient)
+        into.statistic[..., self.batch.items] = np.maximum((cautious * gradient).sum(axis=-1), 0)
         into.df[..., self.batch.items] = self.directions.any(axis=1).sum(axis=1)
         into.displacement[..., self.batch.items] = shift
         return step
@@ -72,7 +76,8 @@ def anchor_tests(uncertainty: Uncertainty, counts: Floats) -> tuple[ScoreTests, 
         left = information[slots[:, :, None], slots[:, None, :]] - follow @ information[slots].mT
         if uncertainty.definite:
             variance[fixed] = _at_least(left, _LEAST_INFORMATION * variance[fixed])
-        step = terms.test(tests, terms.gradient.sum(axis=0) * fixed[:, None], variance)
+        gradient = terms.gradient.sum(axis=0) * fixed[:, None]
+        step = terms.test(tests, gradient, variance, terms.excess.sum(axis=0))
         moves[terms.batch.items[fixed]] = -((follow @ mean_gradient) * step[fixed]).sum(axis=1)
     return tests, moves
 
@@ -97,7 +102,7 @@ def group_tests(fit: Fit, counts: Floats) -> ScoreTests:
         # What the priors leave of a free item's gradient is no difference between groups.
         common = variance @ np.linalg.solve(total, terms.gradient.sum(axis=0)[:, :, None])
         gradient = (terms.gradient - free * common[..., 0]) * (took.sum(axis=0) > 1)[:, None]
-        terms.test(tests, gradient, variance - free[:, :, None] * shared)
+        terms.test(tests, gradient, variance - free[:, :, None] * shared, terms.excess)
     return tests
 
 
@@ -116,10 +121,12 @@ def _terms(fit: Fit, counts: Floats) -> Iterator[_Terms]:
         directions, harder = own_directions(items, batch), np.zeros_like(parameters)
         directions[:, :, max_score + 1 :] = 0
         harder[:, 1 : max_score + 1] = -parameters[:, :1] * batch.family.step_multiples(max_score)
-        yield _Terms(batch, gradient, information, directions, harder)
+        scores = batch.family.gradients(parameters, nodes, log_p).reshape(*parameters.shape, -1)
+        seen = scores @ (scores.mT * counts[:, batch.rows].reshape(len(counts), len(scores), -1, 1))
+        yield _Terms(batch, gradient, information, seen - information, directions, harder)
 
 
 def _at_least(matrices: Floats, floors: Floats) -> Floats:
     """Symmetric matrices, raised in any direction where they fall below their floors."""
     values, vectors = np.linalg.eigh(matrices - floors)
-    return floors + (vectors * np.maximum(values, 0)[:, None, :]) @ vectors.mT
+    return floors + (vectors * np.maximum(values, 0)[..., None, :]) @ vectors.mT

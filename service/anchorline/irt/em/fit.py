@@ -1,5 +1,6 @@
 """The EM loop."""
 
+from collections import deque
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
@@ -23,6 +24,9 @@ _TOLERANCE = 2e-5
 _ROUGH = 1e-2
 _HISTOGRAM_DAMPING = 0.02
 _REGRIDS = 30
+# Without smoothing, a histogram can creep along a ridge of equal likelihood for ever. It is on
+# one when the log-likelihood gains so little in so many steps.
+_RIDGE_GAIN, _RIDGE_STEPS = 0.02, 100
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,7 +62,7 @@ def fit_em(
     if specification.floating:
         reference = sample.persons.argmax()
         held[reference] = True, all(item.model not in EQUAL_SLOPE_MODELS for item in items.models)
-    population = _regridded(sample, items, Normals(np.empty(0), start, held))
+    population = _regridded(sample, items, specification, Normals(np.empty(0), start, held))
     return _converge(Fit(sample, specification, items, population, np.empty(0), 0), pulse)
 
 
@@ -111,7 +115,7 @@ def _converge(fit: Fit, pulse: Pulse) -> Fit:
             fit = _iterate(fit, tolerance, pulse, lambda normals: grid.covers(normals, 4.0))
             normals = fit.population
             assert isinstance(normals, Normals)
-            better = _regridded(fit.sample, fit.items, normals)
+            better = _regridded(fit.sample, fit.items, fit.specification, normals)
             fine = np.diff(normals.nodes[:2]) <= 1.15 * np.diff(better.nodes[:2])
             if (fine and grid.covers(normals, 5.3)) or _exhausted(fit):
                 break
@@ -119,24 +123,37 @@ def _converge(fit: Fit, pulse: Pulse) -> Fit:
             if tolerance == _ROUGH and grid.covers(normals, 4.0):
                 break
     if histogram and not _exhausted(fit):
-        assert isinstance(fit.population, Normals)
-        smoothed_for = fit.sample.totals if fit.specification.priors else None
-        population = Histograms.like(fit.population, smoothed_for)
-        return _iterate(replace(fit, population=population), _TOLERANCE, pulse)
+        return _iterate(replace(fit, population=_histograms(fit)), _TOLERANCE, pulse)
     return replace(fit, converged=fit.converged and tolerance == _TOLERANCE)
+
+
+def _histograms(fit: Fit) -> Histograms:
+    assert isinstance(fit.population, Normals)
+    histograms = Histograms.like(fit.population)
+    if not fit.specification.priors:
+        return histograms
+    persons, takers = fit.sample.totals, fit.sample.counts.sum(axis=2)
+    information = takers @ fit.items.information(histograms.nodes)[: takers.shape[1]]
+    return histograms.smoothed(persons, information / persons[:, None])
 
 
 def _exhausted(fit: Fit) -> bool:
     return fit.iterations >= fit.specification.max_iterations
 
 
-def _regridded(sample: Sample, items: ItemSet, normals: Normals) -> Normals:
+def _regridded(
+    sample: Sample, items: ItemSet, specification: Specification, normals: Normals
+) -> Normals:
     spacing = grid.spacing_needed(sample, items, normals.parameters)
     nodes = grid.make_nodes(normals.parameters, spacing)
     # A population narrower than a twentieth of a logit is as good as a point.
     least_sd = 0.05 / np.median(np.abs(items.slopes))
     if len(nodes) == grid.MAX_NODES:
         least_sd = max(least_sd, nodes[1] - nodes[0])
+    if specification.priors and len(sample.persons) > 1:
+        # The likeliest SD of a handful of persons is often 0, which would take the finest grid.
+        usual = np.average(normals.parameters[:, 1], weights=sample.persons)
+        least_sd = np.maximum(least_sd, usual / np.sqrt(sample.persons + 3))
     return replace(normals, nodes=nodes, least_sd=least_sd)
 
 
@@ -211,11 +228,15 @@ def _iterate(
     """Accelerated EM on fixed nodes. Where the objective falls, the plain step is taken instead."""
     evaluate, anderson = _evaluator(start, pulse), Anderson()
     current, iterations = evaluate(start), start.iterations + 1
+    unsmoothed = isinstance(start.population, Histograms) and not start.specification.priors
+    past = deque([-np.inf], maxlen=_RIDGE_STEPS)
     while True:
         image = current.image(_HISTOGRAM_DAMPING)
         target = anderson.extrapolate(current.point, image, current.scale)
         distance, moving = max(map(current.movement, (image, target)), key=lambda move: move[0])
         converged = distance < tolerance and (len(anderson) > 2 or distance < tolerance / 30)
+        past.append(current.objective)
+        converged |= unsmoothed and moving is None and past[-1] - past[0] < _RIDGE_GAIN
         population = current.fit.population
         strayed = isinstance(population, Normals) and not on_grid(population)
         if converged or strayed or iterations >= start.specification.max_iterations:

@@ -83,14 +83,15 @@ def moments(nodes: Floats, mass: Floats) -> Floats:
 class Normals(Populations):
     """`parameters` are each group's mean and SD."""
 
-    least_sd: float = 0.0
+    least_sd: Floats | float = 0.0
+    """For all groups, or by group."""
 
     def _log_density(self) -> Floats:
         mean, sd = self.parameters.T[:, :, None]
         return -0.5 * ((self.nodes - mean) / sd) ** 2
 
     def with_parameters(self, parameters: Floats) -> Self:
-        bounded = np.maximum(parameters, [-np.inf, self.least_sd])
+        bounded = np.column_stack([parameters[:, 0], np.maximum(parameters[:, 1], self.least_sd)])
         return replace(self, parameters=np.where(self.held, self.parameters, bounded))
 
     def step(self, mass: Floats, overlap: Floats, damping: float) -> Floats:
@@ -120,24 +121,28 @@ class Histograms(Populations):
     needs_overlap = True
 
     @classmethod
-    def like(cls, normals: Normals, persons: Floats | None) -> "Histograms":
-        """Histograms that start as `normals`; smoothed if the groups' `persons` are given.
+    def like(cls, normals: Normals) -> "Histograms":
+        return cls(normals.nodes, normals.log_weights, normals.held)
 
-        Smoothing penalises the third derivative of the log density, which is 0 for any normal. It
-        is slight where persons are and firm in the tails, where plain maximum likelihood sends
-        the weight of perfect scores to the end of the grid. It is firm throughout for a group
-        too small to show its shape.
+    def smoothed(self, persons: Floats, information: Floats) -> Self:
+        """With a penalty on the third derivative of the log density, which is 0 for any normal.
+
+        `persons` is by group, and `information` (groups × nodes) is that of one person's items.
+        The penalty is slight where the data show the shape. It is firm in the tails and where the
+        items measure little, since plain maximum likelihood sends the weight of perfect scores to
+        the end of the grid, and firm throughout for a small group.
         """
-        roughness = None
-        if persons is not None:
-            mean, sd = normals.parameters.T[:, :, None]
-            z = (normals.nodes - mean) / sd
-            middle, spacing = (z[:, 1:-2] + z[:, 2:-1]) / 2, z[:, 1:2] - z[:, :1]
-            firmness = 0.05 * np.exp(np.minimum(middle**2 / 2, 7))
-            firmness *= 1 + (500 / np.maximum(persons[:, None], 15)) ** 2
-            third = np.diff(np.eye(len(normals.nodes)), 3, axis=0)
-            roughness = np.sqrt(firmness / spacing**5)[:, :, None] * third
-        return cls(normals.nodes, normals.log_weights, normals.held, roughness)
+
+        def midway(table: Floats) -> Floats:
+            return (table[:, 1:-2] + table[:, 2:-1]) / 2
+
+        mean, sd = self.moments.T[:, :, None]
+        z, spacing = midway((self.nodes - mean) / sd), (self.nodes[1] - self.nodes[0]) / sd
+        firmness = 0.05 * np.exp(np.minimum(z**2 / 2, 7))
+        firmness *= 1 + (500 / np.maximum(persons[:, None], 15)) ** 2
+        firmness += 1000 / (1 + midway(information) * sd**2) ** 4
+        third = np.diff(np.eye(len(self.nodes)), 3, axis=0)
+        return replace(self, roughness=np.sqrt(firmness / spacing**5)[:, :, None] * third)
 
     def _log_density(self) -> Floats:
         return self.parameters
