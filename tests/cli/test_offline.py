@@ -101,6 +101,42 @@ def test_a_faulty_file_is_named_with_its_row_and_column(run):
     assert "no file 'bnak.json'" in run("score", "bnak.json", STUDY[1], code=4).stderr
 
 
+@pytest.mark.parametrize(
+    "command",
+    [
+        ("score", STUDY[0], "nope.csv"),
+        ("calibrate", STUDY[0], "nope", "--out", "out"),
+        ("banks", "convert", "nope.xlsx", "bank.json"),
+        ("banks", "convert", "study", "bank.json"),
+    ],
+)
+def test_a_missing_file_has_one_exit_code(run, command):
+    assert run(*command, "--json", code=4)["error"]["code"] == "file_not_found"
+
+
+@pytest.mark.parametrize(
+    ("command", "named"),
+    [
+        (("calibrate", *STUDY, f"./{STUDY[1]}", "--out", "out"), "named twice"),
+        (("calibrate", *STUDY, "--out", "out", "--data-dir", "elsewhere"), "--data-dir"),
+        (("score", *STUDY, "--url", "http://127.0.0.1"), "--url"),
+        (("score", *STUDY, "--method", "best"), "--method"),
+        (("report", "reading:latest", "--out", "report.pdf"), ".html"),
+        (("gradebook", "any", "--format", "moodle", "--out", "grades.xlsx"), ".csv"),
+    ],
+)
+def test_a_command_that_would_mislead_is_refused_in_json(run, command, named):
+    assert named in run(*command, "--json", code=2)["error"]["detail"]
+
+
+def test_tables_of_another_bank_do_not_linger_in_a_folder(run):
+    run("simulate", "pcm", "--persons", "5", "--out", "other")
+    for source in STUDY[0], "other/bank.json":
+        run("banks", "convert", source, "tables")
+    run("banks", "convert", "tables", "new/back.json")
+    assert Path("new/back.json").read_text() == Path("other/bank.json").read_text()
+
+
 def test_one_faulty_person_does_not_stop_the_others(run):
     frame = pl.read_csv(STUDY[1], infer_schema=False).head(3)
     frame.with_columns(
@@ -113,7 +149,7 @@ def test_one_faulty_person_does_not_stop_the_others(run):
     assert "\x1b" not in done.output
 
 
-@pytest.mark.parametrize("name", ["bank.xlsx", "copy.json"])
+@pytest.mark.parametrize("name", ["bank.xlsx", "copy.json", "tables"])
 def test_a_bank_survives_conversion(run, name):
     run("banks", "convert", STUDY[0], name)
     run("banks", "convert", name, "back.json")

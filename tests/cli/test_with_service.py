@@ -57,7 +57,7 @@ def test_the_service_and_the_files_give_the_same_scores(run):
 def test_versions_are_added_exported_and_rolled_back(run):
     create(run, "versions")
     run("banks", "create", "study/bank.json", "--id", "versions", code=5)
-    run("banks", "update", "versions", "study/true-bank.json")
+    run("banks", "update", "versions", "study/true-bank.json", "--id", "versions")
     run("banks", "activate", "versions", "1")
     listed = run("banks", "versions", "versions", "--json")
     assert [(v["version"], v["active"]) for v in listed] == [(2, False), (1, True)]
@@ -77,6 +77,26 @@ def test_a_weak_link_is_refused_and_a_failed_job_says_why(run):
     run("publish", "weak:latest", "--accept", ",".join(fault["code"] for fault in faults))
     unanswered = run("calibrate", "weak", "study/responses.csv", "--anchors", "old01", code=3)
     assert "anchor" in unanswered.stderr
+
+
+def test_a_dry_run_waits_for_the_job_and_gives_the_shift_in_scores(run):
+    def scores():
+        persons = run("score", "shift", "study/responses.csv", "--json")["persons"]
+        return [person["scores"]["reading"]["score"] for person in persons]
+
+    create(run, "shift")
+    before = scores()
+    run("calibrate", "shift", "study/responses.csv", "--no-wait")
+    (impact,) = run("publish", "shift:latest", "--dry-run", "--json")["impacts"]
+    assert "600 persons of responses.csv" in run("publish", "shift:latest", "--dry-run").stdout
+    run("publish", "shift:latest")
+    moved = (sum(scores()) - sum(before)) / 600
+    assert impact["scales"]["reading"]["shift"]["mean"] == pytest.approx(moved, abs=1e-3)
+
+
+def test_a_named_data_directory_goes_before_the_environments_address(run, data_dir, monkeypatch):
+    monkeypatch.setenv("ANCHORLINE_URL", "not an address")
+    run("banks", "list", "--data-dir", data_dir)
 
 
 def test_text_stays_text_in_tables(run):

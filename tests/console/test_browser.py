@@ -122,6 +122,21 @@ def upload_and_mend(page, folder):
     look(page, "dataset")
 
 
+def overrule_and_think_again(page):
+    dataset = page.url
+    page.get_by_label("Max iterations").fill("1")
+    press(page, "Start the calibration")
+    follow(page, "Review and publish", "blocked")
+    for tick in page.get_by_role("checkbox").all():
+        tick.check()
+    press(page, "Update the preview")
+    publish = page.get_by_role("button", name="Publish")
+    expect(publish).to_be_enabled()
+    page.get_by_label("Accept not converged").uncheck()
+    expect(publish).to_be_disabled()
+    page.goto(dataset)
+
+
 def calibrate_and_publish(page):
     press(page, "Start the calibration")
     expect(page.get_by_text("The calibration has finished")).to_be_visible()
@@ -161,6 +176,7 @@ def test_the_whole_job_by_clicking(page, service, tmp_path):
     sign_in(page, service)
     make_the_bank(page, tmp_path)
     upload_and_mend(page, tmp_path)
+    overrule_and_think_again(page)
     calibrate_and_publish(page)
     score(page, service, tmp_path)
 

@@ -3,6 +3,7 @@
 import html
 import re
 from datetime import timedelta
+from urllib.parse import unquote
 
 import pytest
 
@@ -138,6 +139,7 @@ def test_an_obstacle_blocks_publishing_until_it_is_accepted(http):
         post(path, accept="poorly_measured", activate="false")
     )
     assert ok(http.get("/v1/banks/class"))["version"] == 1
+    assert "It is not the active version" in text_of(http.get(f"/console/calibrations/{job}"))
     assert "poorly_measured" in text_of(http.get("/console/audit"))
 
 
@@ -153,6 +155,30 @@ def test_jobs_are_cancelled_compared_and_outlive_their_dataset(http):
         assert len(http.get(f"/console/calibrations/{em}/{table}").text.splitlines()) == lines
     assert "no responses yet" in text_of(post(f"datasets/{dataset}/delete"))
     assert "have been deleted" in text_of(http.get(f"/console/calibrations/{em}/publish"))
+
+
+def test_a_calibration_names_its_responses_and_options_as_text(http):
+    study = pcm(1, 50)
+    post_study(http, study, "quiz")
+    post, table = sign_in(http), study.frame.with_columns(**{"<b>w": 1}).write_csv()
+    dataset = post("banks/quiz/datasets", files={"file": ("<i>spring.csv", table)}).url.path
+    started = post("banks/quiz/calibrations", weight="<b>w", **{"with": dataset.split("/")[-1]})
+    assert "Of <i>spring.csv , on version 1, with weight: <b>w" in text_of(started)
+    assert "weight: <b>w" in text_of(http.get("/console/banks/quiz/calibrations"))
+
+
+def test_a_download_says_who_is_missing_from_it(http):
+    study = pcm(1, 3)
+    bank = study.truth.model_dump(mode="json") | {"id": "quiz", "blanks": "ignore"}
+    bank["scales"][0]["range"] = [0, 1000]
+    ok(http.post("/v1/banks", json=bank))
+    post, names = sign_in(http), ",".join(item.id for item in study.bank.items)
+    table = f"person,{names}\na{',1' * 10}\nb,{{}}{',' * 9}\n"
+    scored = post("banks/quiz/score-file", files={"file": ("f.csv", table.format(7))})
+    assert "could not be scored: 1 of 2" in unquote(scored.headers["Download-Warning"])
+    dataset = post("banks/quiz/datasets", files={"file": ("f.csv", table.format(""))}).url.path
+    grades = post(f"{dataset.removeprefix('/console/')}/gradebook", format="moodle", points="100")
+    assert "so no row: 1" in unquote(grades.headers["Download-Warning"])
 
 
 def test_a_bank_of_two_thousand_items_is_paged_and_searched(http):

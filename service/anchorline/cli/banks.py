@@ -15,15 +15,13 @@ if TYPE_CHECKING:
     from anchorline.files.banks.options import BankOptions
     from anchorline.files.lms.drafts import DraftOptions
 
-_TABLES = ("items", "scales", "blocks", "booklets", "bank")
-
 table_option = click.option(
     "--table",
     "tables",
-    type=(click.Choice(_TABLES[1:]), files.INPUT),
+    type=(click.Choice(files.TABLES[1:]), files.INPUT),
     multiple=True,
     metavar="NAME FILE",
-    help=f"A further table in a file of its own: {', '.join(_TABLES[1:])}.",
+    help=f"A further table in a file of its own: {', '.join(files.TABLES[1:])}.",
 )
 Tables = tuple[tuple[str, Path], ...]
 
@@ -67,11 +65,11 @@ def show_bank(bank: str, version: int | None, items: bool) -> None:
 
 
 @banks.command(cls=ModelCommand, models={"options": BANK_TABLES})
-@click.argument("file", type=files.INPUT)
+@click.argument("file", type=files.BANK_INPUT)
 @table_option
 @service_options
 def create(file: Path, tables: Tables, options: "BankOptions") -> None:
-    """Create a bank from a JSON document, an item table or a workbook."""
+    """Create a bank from a JSON document, an item table, a workbook or a folder of tables."""
     made = connect().create_bank(files.load_bank(file, dict(tables), options))
     summary = {"id": made.id, "version": made.version}
     show(summary, f"Created bank {made.id}, with {len(made.items):,} items.")
@@ -79,7 +77,7 @@ def create(file: Path, tables: Tables, options: "BankOptions") -> None:
 
 @banks.command(cls=ModelCommand, models={"options": BANK_TABLES})
 @click.argument("bank")
-@click.argument("file", type=files.INPUT)
+@click.argument("file", type=files.BANK_INPUT)
 @table_option
 @click.option("--no-activate", is_flag=True, help="Store the version, but keep the active one.")
 @service_options
@@ -126,14 +124,14 @@ def export(bank: str, out: Path, version: int | None) -> None:
 
 
 @banks.command(cls=ModelCommand, models={"options": BANK_TABLES})
-@click.argument("file", type=files.INPUT)
+@click.argument("file", type=files.BANK_INPUT)
 @click.argument("out", type=click.Path(path_type=Path))
 @table_option
 @json_option
 def convert(file: Path, out: Path, tables: Tables, options: "BankOptions") -> None:
     """Turn tables into a bank file, or back, with no server. OUT is as for 'export'."""
-    inputs = [file, *dict(tables).values()]
-    files.spare_inputs(inputs, [out, *(out / f"{name}.csv" for name in _TABLES)])
+    inputs = [*files.table_files(file).values(), *dict(tables).values()]
+    files.spare_inputs(inputs, [out, *(out / f"{name}.csv" for name in files.TABLES)])
     _write(files.load_bank(file, dict(tables), options), out)
 
 
@@ -163,6 +161,9 @@ def _write(bank: "Bank", out: Path) -> None:
         case "":
             out.mkdir(parents=True, exist_ok=True)
             tables = {out / f"{name}.csv": frame for name, frame in bank_tables(bank).items()}
+            files.retire(
+                out / f"{name}.csv" for name in files.TABLES if out / f"{name}.csv" not in tables
+            )
             for path, frame in tables.items():
                 path.write_bytes(to_csv(frame))
             show({"files": list(tables)}, f"Wrote {', '.join(p.name for p in tables)} in {out}.")

@@ -8,10 +8,10 @@ import click
 
 from anchorline.cli import files
 from anchorline.cli.calibrations import accept_option, follow
-from anchorline.cli.connection import connect, service_options
+from anchorline.cli.connection import connect, refuse_service_options, service_options
 from anchorline.cli.failure import REFUSED
 from anchorline.cli.model_options import CALIBRATION, READING, ModelCommand
-from anchorline.cli.summaries import print_result
+from anchorline.cli.summaries import how_to_overrule, print_findings, print_result
 from anchorline.cli.terminal import progress_bar, say, show, warn
 
 if TYPE_CHECKING:
@@ -52,7 +52,10 @@ def calibrate(
     elif not out or no_wait:
         raise click.UsageError("With a bank file, give --out, and not --no-wait.")
     else:
-        _on_files(Path(bank), [Path(name) for name in responses], reading, options, out, accept)
+        refuse_service_options()
+        paths = [files.INPUT.convert(name, None, None) for name in responses]
+        files.refuse_repeats(paths)
+        _on_files(Path(bank), paths, reading, options, out, accept)
 
 
 def _in_service(
@@ -63,6 +66,7 @@ def _in_service(
     no_wait: bool,
 ) -> None:
     paths = {name: Path(name) for name in responses if files.names_file(name)}
+    files.refuse_repeats(Path(name) for name in responses if name in paths)
     if reading.model_fields_set and not paths:
         raise click.UsageError(
             "Reading options apply to files, and these datasets are read already."
@@ -112,19 +116,17 @@ def _on_files(
     for name, table in calibration.attachments.items():
         written[f"{name}.csv"] = to_csv(pl.read_parquet(io.BytesIO(table)))
     out.mkdir(parents=True, exist_ok=True)
-    for name in _OUTPUTS:
-        if name in written:
-            (out / name).write_bytes(written[name])
-        elif (out / name).exists():  # It would be taken for part of this calibration.
-            (out / name).replace(out / f"{name}.old")
+    files.retire(out / name for name in _OUTPUTS if name not in written)
+    for name, content in written.items():
+        (out / name).write_bytes(content)
 
     def for_people() -> None:
         print_result(result)
+        print_findings("Left out", [f for f in proposal.withheld if f not in result.findings])
         say(f"Wrote {', '.join(written)} in {out}.")
 
     outcome = {"obstacles": proposal.obstacles, "withheld": proposal.withheld, "result": result}
     show({"files": [out / name for name in written]} | outcome, for_people)
     if proposal.obstacles:
-        codes = ",".join(dict.fromkeys(finding.code for finding in proposal.obstacles))
-        warn(f"No new bank was written. Read the report; to overrule it, add --accept {codes}.")
+        warn(f"No new bank was written. {how_to_overrule(proposal.obstacles)}")
         raise click.exceptions.Exit(REFUSED)

@@ -1,5 +1,6 @@
 """Commands on the service's calibrations: following, reporting and publishing."""
 
+from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -8,14 +9,16 @@ import click
 
 from anchorline.cli.connection import connect, service_options
 from anchorline.cli.failure import REFUSED
-from anchorline.cli.files import OUTPUT, write_output
-from anchorline.cli.summaries import print_findings, print_result
+from anchorline.cli.files import OUTPUT, require_suffix, write_output
+from anchorline.cli.summaries import how_to_overrule, print_findings, print_impact, print_result
 from anchorline.cli.terminal import listing, progress_bar, say, show, table, warn
 from anchorline.errors import NotFound
 
 if TYPE_CHECKING:
+    from anchorline.calibration.result import CalibrationResult
     from anchorline.client import Client
     from anchorline.operations.publishing import Preview
+    from anchorline.operations.score_studies import DatasetImpact
 
 accept_option = click.option(
     "--accept",
@@ -36,13 +39,24 @@ def _resolve(client: "Client", name: str) -> str:
     raise NotFound("calibration_not_found", f"Bank {bank!r} has no calibration yet.")
 
 
-def follow(client: "Client", calibration: str) -> None:
+def _wait(client: "Client", calibration: str) -> "CalibrationResult":
     try:
         with progress_bar("Calibrating") as progress:
-            result = client.wait(calibration, progress)
+            return client.wait(calibration, progress)
     except KeyboardInterrupt:
         warn(f"The job goes on. To stop it: anchorline calibrations cancel {calibration}")
         raise
+
+
+def _finished(client: "Client", name: str) -> str:
+    """The calibration's id, once its job has succeeded."""
+    calibration = _resolve(client, name)
+    _wait(client, calibration)
+    return calibration
+
+
+def follow(client: "Client", calibration: str) -> None:
+    result = _wait(client, calibration)
 
     def for_people() -> None:
         print_result(result)
@@ -100,10 +114,11 @@ def cancel(calibration: str) -> None:
 @service_options
 def report(calibration: str, part: Any, out: Path | None) -> None:
     """Save a calibration's report. CALIBRATION is an id, or BANK:latest."""
+    out = out or Path(f"{part}.csv" if part else "report.html")
+    require_suffix(out, ".csv" if part else ".html")
     client = connect()
     named: Any = {None: "report", "items": "items.csv"}.get(part, part)
-    data = client.download(_resolve(client, calibration), named)
-    write_output(out or Path(f"{part}.csv" if part else "report.html"), data)
+    write_output(out, client.download(_finished(client, calibration), named))
 
 
 @click.command()
@@ -115,10 +130,14 @@ def report(calibration: str, part: Any, out: Path | None) -> None:
 def publish(calibration: str, accept: list[str], no_activate: bool, dry_run: bool) -> None:
     """Make a calibration the bank's next version. CALIBRATION is an id, or BANK:latest."""
     client = connect()
-    calibration = _resolve(client, calibration)
+    calibration = _finished(client, calibration)
     if dry_run:
-        preview = client.preview(calibration, accept)
-        show(preview, lambda: _print_preview(preview))
+        preview, impacts = (
+            client.preview(calibration, accept),
+            _impacts(client, calibration, accept),
+        )
+        outcome = dict(preview) | {"impacts": [impact for _, impact in impacts]}
+        show(outcome, lambda: _print_preview(preview, impacts))
         raise click.exceptions.Exit(0 if preview.publishable else REFUSED)
     published = client.publish(calibration, accept, not no_activate)
 
@@ -131,7 +150,21 @@ def publish(calibration: str, accept: list[str], no_activate: bool, dry_run: boo
     show(published, for_people)
 
 
-def _print_preview(preview: "Preview") -> None:
+def _impacts(
+    client: "Client", calibration: str, accept: list[str]
+) -> "list[tuple[str, DatasetImpact]]":
+    from anchorline.operations.publishing_impact import impact_query
+
+    job, impacts = client.calibration(calibration), []
+    for dataset_id in job.datasets:
+        with suppress(NotFound):  # The dataset has been deleted.
+            dataset = client.dataset(dataset_id)
+            impact = client.impact(dataset_id, impact_query(job, dataset, accept))
+            impacts.append((dataset.name or dataset_id, impact))
+    return impacts
+
+
+def _print_preview(preview: "Preview", impacts: "list[tuple[str, DatasetImpact]]") -> None:
     if changed := [change for change in preview.changes if change.before]:
         table(
             ["Item", "Scale", "Now", "New"], ([c.item, c.scale, c.before, c.after] for c in changed)
@@ -139,5 +172,9 @@ def _print_preview(preview: "Preview") -> None:
     say(f"Items that get their first parameters: {len(preview.changes) - len(changed):,}.")
     for scale, prior in preview.priors.items():
         say(f"Scale {scale} takes a prior with mean {prior.mean:.3f} and SD {prior.sd:.3f}.")
+    for name, impact in impacts:
+        print_impact(name, impact)
     print_findings("Left out", preview.withheld)
     print_findings("Blocks publishing", preview.obstacles)
+    if preview.obstacles:
+        say(how_to_overrule(preview.obstacles))

@@ -31,9 +31,16 @@ def service_options(command: Command) -> Command:
         type=click.Path(file_okay=False, path_type=Path),
         expose_value=False,
         callback=_remember,
-        help="That of the embedded service, if there is no URL.  [default: ./anchorline-data]",
+        help="That of the embedded service to use.  [default: ./anchorline-data]",
     )
     return url(data_dir(json_option(command)))
+
+
+def refuse_service_options() -> None:
+    """For work on a bank file, where naming a service would have no effect."""
+    meta = click.get_current_context().meta
+    if meta.get("anchorline.url") or meta.get("anchorline.data_dir"):
+        raise click.UsageError("--url and --data-dir go with a bank's id, and BANK is a file.")
 
 
 def connect() -> "Client":

@@ -79,6 +79,7 @@ def show_dataset(dataset: str) -> None:
 @service_options
 def download(dataset: str, out: Path) -> None:
     """Save the responses as CSV."""
+    files.require_suffix(out, ".csv")
     files.write_output(out, connect().dataset_csv(dataset))
 
 
@@ -100,6 +101,7 @@ def gradebook(
     dataset: str, out: Path, options: "GradebookOptions", scoring: "ScoringOptions"
 ) -> None:
     """Save a dataset's scores as a file that Moodle or Canvas imports."""
+    files.require_suffix(out, ".csv")
     grades = connect().gradebook(dataset, options, scoring)
     files.write_output(out, grades.csv)
     if grades.left_out:

@@ -29,6 +29,10 @@ class MainGroup(click.Group):
         except AnchorlineError as error:
             _explain(error)
             ctx.exit(_BY_STATUS.get(error.status, FAILED))
+        except click.UsageError as error:
+            if wants_json():
+                print_json({"error": {"code": "usage", "detail": error.format_message()}})
+            raise
         except BrokenPipeError:
             raise
         except OSError as error:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import click
 
 from anchorline.cli import files
-from anchorline.cli.connection import connect, service_options
+from anchorline.cli.connection import connect, refuse_service_options, service_options
 from anchorline.cli.failure import INVALID
 from anchorline.cli.model_options import READING, SCORING, ModelCommand
 from anchorline.cli.summaries import print_scores
@@ -46,6 +46,7 @@ def score(
     if files.names_file(bank):
         from anchorline.files.output import to_csv
 
+        refuse_service_options()
         sheet = score_offline(Path(bank), responses, reading, scoring)
         data = sheet.to_json() if as_json else to_csv(sheet.to_frame())
     else:

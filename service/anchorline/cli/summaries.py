@@ -9,6 +9,7 @@ if TYPE_CHECKING:
 
     from anchorline.calibration.result import CalibrationResult, ScaleResult
     from anchorline.schema import Finding
+    from anchorline.scoring.impact import Impact
 
 _STATUSES = ("anchor", "released", "estimated", "excluded")
 
@@ -25,6 +26,23 @@ def print_result(result: "CalibrationResult") -> None:
 def print_findings(kind: str, findings: "list[Finding]") -> None:
     for finding in findings:
         say(f"{kind}: {finding.message} [{finding.code}]")
+
+
+def how_to_overrule(obstacles: "list[Finding]") -> str:
+    codes = ",".join(dict.fromkeys(finding.code for finding in obstacles))
+    return f"Read the report; to overrule it, add --accept {codes}."
+
+
+def print_impact(dataset: str, impact: "Impact") -> None:
+    say(f"The {impact.persons:,} persons of {dataset}, in reported points:")
+    rows = []
+    for name, scale in impact.scales.items():
+        shifts = (scale.shift and getattr(scale.shift, n) for n in ("mean", "lowest", "highest"))
+        rows.append([name, *shifts, scale.changed_level, scale.gained_score, scale.lost_score])
+    table(
+        ["Scale", "Mean shift", "Lowest", "Highest", "Change level", "Gain a score", "Lose one"],
+        rows,
+    )
 
 
 def _figures(scale: "ScaleResult") -> list[float]:

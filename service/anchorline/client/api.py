@@ -22,6 +22,7 @@ from anchorline.operations.calibrations import CalibrationInfo
 from anchorline.operations.datasets import DatasetInfo
 from anchorline.operations.keys import KeyInfo, NewKey
 from anchorline.operations.publishing import Preview, Published
+from anchorline.operations.score_studies import DatasetImpact, ImpactQuery
 from anchorline.scoring.answers import BatchAnswer, ScoreAnswer
 from anchorline.scoring.requests import ScoreRequest, ScoringOptions
 
@@ -129,6 +130,10 @@ class Client(Transport):
     def preview(self, calibration: str, accept: Sequence[str] = ()) -> Preview:
         path = route("calibrations", calibration, "preview")
         return self._ask(Preview, "GET", path, {"accept": list(accept)})
+
+    def impact(self, dataset: str, query: ImpactQuery) -> DatasetImpact:
+        """How a dataset's scores differ under another version, or under a calibration."""
+        return self._ask(DatasetImpact, "GET", route("datasets", dataset, "impact"), chosen(query))
 
     def publish(
         self, calibration: str, accept: Sequence[str] = (), activate: bool = True

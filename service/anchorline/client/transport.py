@@ -59,12 +59,13 @@ class Transport:
 
     @classmethod
     def connect(cls, url: str | None = None, data_dir: Path | None = None) -> Self:
-        """The service at `url` or ANCHORLINE_URL; without either, the embedded one.
+        """The service at `url` or of `data_dir`; else at ANCHORLINE_URL; else the embedded one.
 
         The key is ANCHORLINE_KEY. Failing that, the embedded service alone gets its own admin key.
         """
-        data_dir = data_dir or default_data_dir()
-        url, key = url or os.environ.get("ANCHORLINE_URL"), os.environ.get("ANCHORLINE_KEY")
+        if not (url or data_dir):
+            url = os.environ.get("ANCHORLINE_URL")
+        data_dir, key = data_dir or default_data_dir(), os.environ.get("ANCHORLINE_KEY")
         local = None if url and key else find_service(data_dir)
         if local and (url or local.url).rstrip("/") == local.url:
             url, key = local.url, key or local.key

@@ -65,7 +65,9 @@ def go_to(*parts: object, **query: object) -> Response:
     return RedirectResponse(url(*parts, **query), 303)
 
 
-def download(content: bytes, name: str) -> Response:
-    """`name` is made of ids that the service has checked."""
+def download(content: bytes, name: str, warning: str = "") -> Response:
+    """`name` is made of ids that the service has checked. The page's script shows `warning`."""
     headers = _PRIVATE | {"Content-Disposition": f'attachment; filename="{name}"'}
+    if warning:
+        headers["Download-Warning"] = quote(warning)
     return Response(content, headers=headers, media_type="application/octet-stream")

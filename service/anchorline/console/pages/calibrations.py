@@ -14,11 +14,12 @@ from anchorline.operations import calibrations, publishing
 from anchorline.operations.banks import get_bank
 from anchorline.operations.calibrations import CalibrationInfo, CalibrationRequest
 from anchorline.operations.comparisons import compare_calibrations
-from anchorline.operations.datasets import get_dataset
+from anchorline.operations.datasets import DatasetInfo, get_dataset
 from anchorline.operations.paging import Paging
 from anchorline.operations.publishing import Codes, PublishRequest
+from anchorline.operations.publishing_impact import impact_query
 from anchorline.operations.reports import get_report
-from anchorline.operations.score_studies import DatasetImpact, ImpactQuery, get_impact
+from anchorline.operations.score_studies import DatasetImpact, get_impact
 from anchorline.report.comparison import render_comparison
 from anchorline.report.tables import item_table
 
@@ -44,8 +45,14 @@ def start(visit: SignedIn, form: Posted, bank_id: str) -> Response:
 def show_calibration(visit: SignedIn, job_id: str) -> Response:
     job = calibrations.get_calibration(*visit.acting, job_id)
     bank, version = get_bank(*visit.acting, job.bank)
+    about = {
+        "bank": bank,
+        "version": version,
+        "job": job,
+        "datasets": list(_datasets(visit, job)),
+    }
     if job.status != "succeeded":
-        return visit.page("calibration.html", bank=bank, version=version, job=job, result=None)
+        return visit.page("calibration.html", result=None, **about)
     started, result = calibrations.get_bank_and_result(*visit.acting, job_id)
     siblings = [
         other
@@ -54,13 +61,17 @@ def show_calibration(visit: SignedIn, job_id: str) -> Response:
     ]
     return visit.page(
         "calibration.html",
-        bank=bank,
-        version=version,
-        job=job,
         result=result,
         scales={scale.id: scale for scale in started.scales},
         siblings=siblings,
+        **about,
     )
+
+
+def _datasets(visit: Visit, job: CalibrationInfo) -> Iterator[DatasetInfo]:
+    for dataset_id in job.datasets:
+        with suppress(NotFound):  # The dataset has been deleted.
+            yield get_dataset(*visit.acting, dataset_id)
 
 
 @router.post("/calibrations/{job_id}/cancel")
@@ -114,12 +125,9 @@ def preview(
 def _impacts(
     visit: Visit, job: CalibrationInfo, accept: list[str]
 ) -> Iterator[tuple[str, DatasetImpact]]:
-    for dataset_id in job.datasets:
-        with suppress(NotFound):  # The dataset has been deleted.
-            dataset = get_dataset(*visit.acting, dataset_id)
-            column = job.options.group if job.options.group in dataset.columns else None
-            query = ImpactQuery(calibration=job.id, accept=accept, group_column=column)
-            yield dataset.name or dataset.id, get_impact(*visit.acting, dataset_id, query)
+    for dataset in _datasets(visit, job):
+        query = impact_query(job, dataset, accept)
+        yield dataset.name or dataset.id, get_impact(*visit.acting, dataset.id, query)
 
 
 @router.post("/calibrations/{job_id}/publish")

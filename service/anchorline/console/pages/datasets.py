@@ -67,7 +67,10 @@ def download_responses(visit: SignedIn, dataset_id: str) -> Response:
 def download_gradebook(visit: SignedIn, form: Posted, dataset_id: str) -> Response:
     options = form.options(GradebookOptions), form.options(ScoringOptions)
     gradebook = dataset_gradebook(*visit.acting, dataset_id, *options)
-    return download(gradebook.csv, f"{options[0].format}-grades.csv")
+    warning = f"Persons who have no grade, and so no row: {gradebook.left_out:,}."
+    return download(
+        gradebook.csv, f"{options[0].format}-grades.csv", warning if gradebook.left_out else ""
+    )
 
 
 @router.post("/datasets/{dataset_id}/delete")

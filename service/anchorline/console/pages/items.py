@@ -54,7 +54,13 @@ def show_item(visit: SignedIn, bank_id: str, id: str) -> Response:
     blocks = [block.id for block in bank.blocks if id in block.items]
     curves = _curves(item, scale) if item.calibrated else []
     return visit.page(
-        "item.html", bank=bank, version=version, item=item, blocks=blocks, curves=curves
+        "item.html",
+        bank=bank,
+        version=version,
+        item=item,
+        scale=scale,
+        blocks=blocks,
+        curves=curves,
     )
 
 

@@ -10,6 +10,7 @@ from anchorline.files.output import to_csv
 from anchorline.operations.banks import get_bank
 from anchorline.operations.scoring import get_scorer, score_file
 from anchorline.scoring.requests import ScoreRequest, ScoringOptions
+from anchorline.scoring.sheet import ScoreSheet
 
 router = APIRouter(prefix="/banks/{bank_id}")
 
@@ -34,7 +35,17 @@ def score_page(visit: SignedIn, bank_id: str, booklet: str | None = None) -> Res
 def score_upload(visit: SignedIn, form: Posted, bank_id: str) -> Response:
     options = form.options(ReadOptions), form.options(ScoringOptions)
     sheet = score_file(*visit.acting, bank_id, form.file(), *options)
-    return download(to_csv(sheet.to_frame()), f"{sheet.bank}-scores.csv")
+    return download(to_csv(sheet.to_frame()), f"{sheet.bank}-scores.csv", _unscored(sheet))
+
+
+def _unscored(sheet: ScoreSheet) -> str:
+    if not sheet.faults:
+        return ""
+    first = sheet.faults[min(sheet.faults)].detail[:200]
+    return (
+        f"Persons who could not be scored: {len(sheet.faults):,} of {len(sheet):,}. "
+        f"The column error_detail says why. The first: {first}"
+    )
 
 
 @router.post("/score-person")

@@ -12,6 +12,10 @@ async function save(response, name) {
   link.click();
 }
 
+function box(kind, textContent) {
+  return Object.assign(document.createElement("div"), { className: `box ${kind}`, textContent });
+}
+
 function show(form, content) {
   let slot = form.querySelector("[data-outcome]");
   if (!slot) {
@@ -31,10 +35,11 @@ async function send(form, button) {
     location.assign(response.url);
   } else if (file) {
     await save(response, file[1]);
-    show(form, `Saved as ${file[1]}.`);
+    const warning = decodeURIComponent(response.headers.get("Download-Warning") ?? "");
+    show(form, box(warning ? "look" : "fine", `Saved as ${file[1]}. ${warning}`));
   } else {
     const outcome = (await parsed(response)).getElementById("outcome");
-    show(form, outcome ?? `The service answered with status ${response.status}.`);
+    show(form, outcome ?? box("blocks", `The service answered with status ${response.status}.`));
   }
 }
 
@@ -47,10 +52,16 @@ document.addEventListener("submit", async (event) => {
   try {
     await send(form, event.submitter);
   } catch {
-    show(form, "The form could not be sent. If its file was changed, choose it again.");
+    show(form, box("blocks", "The form could not be sent. If its file was changed, choose it again."));
   } finally {
     form.ariaBusy = null;
   }
+});
+
+// What is published is what was previewed, so a changed tick needs a new preview first.
+document.getElementById("findings")?.addEventListener("change", ({ currentTarget }) => {
+  const changed = [...currentTarget.elements].some((tick) => tick.checked !== tick.defaultChecked);
+  document.getElementById("publish")?.toggleAttribute("disabled", changed);
 });
 
 // A part of the page with the id "live" is kept current, and the page reloads when it is gone.
