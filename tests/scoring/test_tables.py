@@ -105,3 +105,4 @@ def test_impact_counts_persons_who_gain_a_score():
     rescoring = Rescoring.of(new.bank, calibrated.bank, as_file(new, [{"i0": 1}]), ScoringOptions())
     found = rescoring.impact().scales["s"]
     assert (found.compared, found.gained_score, found.shift) == (0, 1, None)
+    assert found.changed_level == 0

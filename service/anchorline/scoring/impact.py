@@ -101,12 +101,14 @@ class Rescoring:
             for field in ("score", "level", "status")
             for side, table in zip(_SIDES, tables, strict=True)
         }
+        shift = pl.col("score_after") - pl.col("score_before")
+        differs = pl.col("level_before").ne_missing(pl.col("level_after"))
         return pl.DataFrame(columns).select(
             self.before.persons.alias("person"),
             pl.lit(scale).alias("scale"),
             pl.all(),
-            shift=pl.col("score_after") - pl.col("score_before"),
-            changed_level=pl.col("level_before").ne_missing(pl.col("level_after")),
+            shift=shift,
+            changed_level=differs & shift.is_not_null(),
         )
 
 
