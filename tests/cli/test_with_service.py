@@ -57,6 +57,7 @@ def test_the_service_and_the_files_give_the_same_scores(run):
 def test_versions_are_added_exported_and_rolled_back(run):
     create(run, "versions")
     run("banks", "create", "study/bank.json", "--id", "versions", code=5)
+    assert "'reading'" in run("banks", "update", "versions", "study/true-bank.json", code=3).stderr
     run("banks", "update", "versions", "study/true-bank.json", "--id", "versions")
     run("banks", "activate", "versions", "1")
     listed = run("banks", "versions", "versions", "--json")
