@@ -65,6 +65,14 @@ def test_many_small_groups_that_fit_keep_the_common_parameters(seed):
     assert min(room.sd for room in scale.groups.values()) > 0.15
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_groups_of_one_or_two_persons_leave_the_linking_error_measurable(seed):
+    truth, _, codes = study(seed)
+    bank, group = make_bank(truth[:8] + [{}] * 12), np.repeat(range(5), [900, 95, 2, 2, 1])
+    result = run(bank, make_responses(bank, codes, room=group), group="room")
+    assert 0 < result.scales["s"].link.error < 0.06
+
+
 def test_an_unsmoothed_histogram_stops_on_a_ridge():
     truth, _, codes = study(4, persons=10_000)
     bank = make_bank(truth[:8] + [{}] * 12)

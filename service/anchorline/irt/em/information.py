@@ -17,7 +17,7 @@ from anchorline.irt.em.cells import Cells, runs
 from anchorline.irt.em.expectation import Posterior, Pulse, expect, posteriors
 from anchorline.irt.em.fit import Fit
 from anchorline.irt.em.item_step import free_items, made_up_persons, scoring_terms
-from anchorline.irt.em.population import Populations
+from anchorline.irt.em.population import Populations, made_up_members
 from anchorline.irt.item_set import ItemSet
 from anchorline.irt.models.family import Family
 
@@ -56,7 +56,10 @@ def observed_information(fit: Fit, pulse: Pulse) -> Floats:
     slots = len(items.parameters)
     tilt_slots = slots + np.arange(groups * directions).reshape(groups, directions)
     information = np.zeros((tilt_slots.size + slots,) * 2)
-    _add_blocks(information, tilt_slots, fit.sample.totals[:, None, None] * tilts.covariance)
+    persons = fit.sample.totals
+    if fit.specification.priors:
+        persons += made_up_members(persons)
+    _add_blocks(information, tilt_slots, persons[:, None, None] * tilts.covariance)
     _add_blocks(information, tilt_slots, population.stiffness(tilts.shapes))
     _add_complete_information(information, fit, log_p, pulse)
     scores = _ScoreTable(items, population.nodes, log_p)

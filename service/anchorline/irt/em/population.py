@@ -71,6 +71,11 @@ class Populations(ABC):
         return moments(self.nodes, self.weights)
 
 
+def made_up_members(persons: Floats) -> Floats:
+    """By group: the weight of a prior that keeps a handful of persons from becoming one point."""
+    return np.where(persons < 10, 3.0, 0.0)
+
+
 def moments(nodes: Floats, mass: Floats) -> Floats:
     """The mean and SD of each row of `mass`, along the last axis."""
     weights = mass / np.maximum(mass.sum(axis=-1, keepdims=True), 1e-300)
@@ -117,6 +122,8 @@ class Histograms(Populations):
 
     roughness: Floats | None = None
     """Groups × differences × nodes: the penalty is ½‖roughness · log weights‖²."""
+    made_up: Floats | None = None
+    """Groups × nodes: `made_up_members`, spread as the normal fit was. Set with `roughness`."""
 
     needs_overlap = True
 
@@ -142,7 +149,11 @@ class Histograms(Populations):
         firmness *= 1 + (500 / np.maximum(persons[:, None], 15)) ** 2
         firmness += 1000 / (1 + midway(information) * sd**2) ** 4
         third = np.diff(np.eye(len(self.nodes)), 3, axis=0)
-        return replace(self, roughness=np.sqrt(firmness / spacing**5)[:, :, None] * third)
+        return replace(
+            self,
+            roughness=np.sqrt(firmness / spacing**5)[:, :, None] * third,
+            made_up=made_up_members(persons)[:, None] * self.weights,
+        )
 
     def _log_density(self) -> Floats:
         return self.parameters
@@ -152,10 +163,15 @@ class Histograms(Populations):
         return self.roughness @ self.parameters[:, :, None]
 
     def penalty(self) -> float:
-        return 0.0 if self.roughness is None else 0.5 * float((self._bends() ** 2).sum())
+        if self.made_up is None:
+            return 0.0
+        return float(0.5 * (self._bends() ** 2).sum() - np.vdot(self.made_up, self.log_weights))
 
     def step(self, mass: Floats, overlap: Floats, damping: float) -> Floats:
         """A Newton step in the log weights, on a curvature between the observed and EM's."""
+        if self.made_up is not None:
+            mass = mass + self.made_up
+            overlap = overlap + self.made_up[:, :, None] * np.eye(len(self.nodes))
         expected = self.weights * mass.sum(axis=1, keepdims=True)
         gradient = mass - expected
         diagonal = damping * np.maximum(mass, expected) + 1e-9
@@ -189,6 +205,7 @@ class Histograms(Populations):
             nodes=(self.nodes[order] - origin) / unit,
             parameters=self.parameters[:, order],
             roughness=None if self.roughness is None else self.roughness[..., order],
+            made_up=None if self.made_up is None else self.made_up[:, order],
         )
 
     def tilts(self) -> Floats:
