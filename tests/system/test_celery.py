@@ -123,6 +123,8 @@ def test_a_long_job_a_frozen_worker_and_a_killed_one(cluster):
             lost = cluster.submit("small")
             wait_for(lambda: cluster.redis.client.llen("anchorline"))
             cluster.redis.client.flushall()
+            time.sleep(1.5)  # Past the time to offer it again, which a busy worker must not do.
+            assert not cluster.redis.client.llen("anchorline")
             with cluster.worker() as second:
                 for short in (lost, cluster.submit("small"), cluster.submit("small")):
                     assert cluster.outcome(short) == ("succeeded", 1)
@@ -143,7 +145,7 @@ def test_a_long_job_a_frozen_worker_and_a_killed_one(cluster):
 
 
 def test_a_job_past_the_time_limit_fails_and_the_next_one_runs(cluster):
-    with cluster.worker(job_seconds=3) as worker:
+    with cluster.worker(job_seconds=5) as worker:
         job = cluster.submit("slow")
         with running_job(worker, job):
             assert cluster.outcome(job) == ("out_of_time", 1)

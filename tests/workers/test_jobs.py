@@ -1,7 +1,10 @@
 """The rules of the jobs table, on both databases."""
 
+import json
+import os
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from multiprocessing import get_context
 
 import pytest
 from sqlalchemy import select
@@ -13,7 +16,7 @@ from anchorline.settings import Settings
 from anchorline.store.blobs import get_blob, put_blob
 from anchorline.store.migrate import migrate
 from anchorline.store.tables import core
-from anchorline_workers.attempt import execute
+from anchorline_workers.attempt import execute, main
 
 
 @pytest.fixture
@@ -69,6 +72,18 @@ def test_an_attempt_that_lost_its_lease_can_write_nothing(context, job_id):
     assert (row(context).status, row(context).progress) == ("running", 0)
     execute(context, current, saving, print)
     assert (row(context).status, saved(context, job_id)) == ("succeeded", b"2")
+
+
+def test_an_attempt_that_cannot_begin_logs_the_error_without_its_message(tmp_path, capfd):
+    job = jobs.Job("job_1", "PRIVATE", None, {}, attempt=1, crashes=0)
+    process = get_context("spawn").Process(
+        target=main, args=(Settings(data_dir=tmp_path), job, None)
+    )
+    process.start()
+    process.join()
+    logged = capfd.readouterr().err
+    assert (process.exitcode, json.loads(logged)["exception"]) == (os.EX_SOFTWARE, "KeyError")
+    assert "PRIVATE" not in logged
 
 
 def test_a_cancelled_job_saves_nothing(context, job_id):

@@ -41,6 +41,9 @@ def main(settings: Settings, job: Job, reports: Connection) -> None:
         except Unavailable as error:
             log.warning("job_interrupted", job=job.id, code=error.code)
             raise SystemExit(os.EX_TEMPFAIL) from None
+        except Exception as error:  # Python would print its message, which may quote responses.
+            log.error("job_error", job=job.id, exc_info=error)
+            raise SystemExit(os.EX_SOFTWARE) from None
 
 
 def execute(

@@ -36,6 +36,7 @@ class Runner:
         self.context = context
         self.stopping = threading.Event()
         self._drain_until = float("inf")
+        self._running: list[Job] = []
         self._megabytes = context.settings.job_megabytes or psutil.virtual_memory().total * 3 >> 22
         self._processes = multiprocessing.get_context("forkserver")
 
@@ -69,10 +70,12 @@ class Runner:
         with reports, suppress(Unavailable):
             with sender:
                 process.start()
+            self._running.append(job)
             log.info("job_started", job=job.id, attempt=job.attempt, pid=process.pid)
             try:
                 self._supervise(job, process, reports)
             finally:
+                self._running.remove(job)
                 process.kill()
                 process.join()
                 process.close()
@@ -121,6 +124,9 @@ class Runner:
         while not self.stopping.wait(settings.sweep_seconds):
             try:
                 jobs.sweep(self.context)
+                # While all are busy, repeated messages would pile up ahead of later jobs.
+                if len(self._running) < settings.job_processes:
+                    jobs.offer_again(self.context)
                 if settings.health_file:
                     settings.health_file.touch()
             except Unavailable:
@@ -143,4 +149,4 @@ def _cause_of_exit(code: int) -> str:
         return f"its process ended with signal {-code} ({signal.strsignal(-code)})"
     if code == os.EX_TEMPFAIL:
         return "the database was unavailable or full"
-    return f"its process ended with exit code {code}"
+    return f"its process ended with exit code {code}; the worker's log has details"

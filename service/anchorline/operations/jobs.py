@@ -130,7 +130,7 @@ def crashed(context: Context, job: Job, cause: str) -> None:
 
 
 def sweep(context: Context) -> None:
-    """Recover the jobs of workers that went silent, and offer waiting jobs to the broker again."""
+    """Recover the jobs of workers that went silent."""
     expired = select(*_JOB).where(jobs.c.status == "running", jobs.c.lease_until < now())
     with context.read() as connection:
         any_expired = connection.execute(expired.limit(1)).first()
@@ -140,6 +140,10 @@ def sweep(context: Context) -> None:
                 expired.with_for_update(skip_locked=True)
             ).all():
                 _count_crash(context, transaction, Job(*row), "its worker stopped answering")
+
+
+def offer_again(context: Context) -> None:
+    """Tell the broker, if there is one, about the jobs that no worker has taken."""
     if context.broker:
         context.broker.send(_unclaimed(context))
 
