@@ -1,8 +1,12 @@
 import re
+import time
+from contextlib import ExitStack, closing
 
 import pytest
 
 from anchorline.api.examples import SCORE
+from anchorline.operations.context import Context
+from anchorline.operations.keys import FIRST_ADMIN, revoke_key
 from tests.support.service import ADMIN_KEY, bearer, local_service, ok, refused
 
 # Every other route of the schema must turn away a caller without a key.
@@ -87,9 +91,21 @@ def test_the_first_key_can_be_replaced_and_stays_revoked(tmp_path):
         refused(http.delete("/v1/keys/key_0"), 409, "last_admin_key")
         second = new_key(http, "admin")["key"]
         ok(http.delete("/v1/keys/key_0"), 204)
-    with local_service(tmp_path) as http:
-        refused(http.get("/v1/keys"), 401)
-        ok(http.get("/v1/keys", headers=bearer(second)))
+    for first_key in (ADMIN_KEY, "another-value", ADMIN_KEY):
+        with local_service(tmp_path, admin_key=first_key) as http:
+            refused(http.get("/v1/keys"), 401)
+            ok(http.get("/v1/keys", headers=bearer(second)))
+
+
+def test_a_revocation_arrives_while_requests_hold_every_connection(http, bank):
+    made, context = new_key(http, "score"), http.app.state.context
+    ok(http.post(f"{bank}/scores", json=SCORE, headers=bearer(made["key"])))
+    with ExitStack() as held, closing(Context(context.settings)) as elsewhere:
+        for _ in range(20):
+            held.enter_context(context.read())
+        revoke_key(elsewhere, FIRST_ADMIN, made["id"])
+        time.sleep(1)
+        refused(http.post(f"{bank}/scores", json=SCORE, headers=bearer(made["key"])), 401)
 
 
 def test_browsers_get_no_cross_origin_access_unless_it_is_configured(http, tmp_path):

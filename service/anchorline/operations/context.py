@@ -38,7 +38,7 @@ class Context:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
         self.database = Database(settings.database)
-        self.directory = Directory(self.database)
+        self.directory = Directory(settings.database)
         self.scorers: VersionCache[Scorer] = VersionCache(settings.cached_versions)
         self.broker = Broker(settings) if settings.broker_url else None
         self.offload_slots: threading.Semaphore | None = None
@@ -59,4 +59,5 @@ class Context:
     def close(self) -> None:
         if self.broker:
             self.broker.close()
+        self.directory.close()
         self.database.close()

@@ -115,13 +115,20 @@ def install_first_key(context: Context) -> str | None:
         if secret and not connection.scalar(
             select(api_keys.c.id).filter_by(digest=digest_of(secret))
         ):
-            connection.execute(delete(api_keys).filter_by(id=FIRST_ADMIN.id))
+            _make_room_for_first_key(transaction)
             first = {"id": FIRST_ADMIN.id, "name": FIRST_ADMIN.name, "role": "admin"}
             info = _info(first | {"banks": None, "created_at": now(), "revoked_at": None})
             _store(transaction, FIRST_ADMIN, info, secret)
     if saved and saved != secret:
         path.unlink(missing_ok=True)  # Or a start without the setting would revive the old key.
     return made
+
+
+def _make_room_for_first_key(transaction: Transaction) -> None:
+    """A value that was revoked stays on record, so that no later start can revive it."""
+    first = api_keys.c.id == FIRST_ADMIN.id
+    transaction.connection.execute(delete(api_keys).where(first, api_keys.c.revoked_at.is_(None)))
+    transaction.connection.execute(update(api_keys).where(first).values(id=new_id("key")))
 
 
 def _new_secret() -> str:

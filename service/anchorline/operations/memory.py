@@ -34,10 +34,11 @@ class Snapshot:
 class Directory:
     """The valid keys and each bank's active version, following the database."""
 
-    def __init__(self, database: Database) -> None:
+    def __init__(self, database_url: str) -> None:
         self.snapshot = Snapshot()
         self.cut_off = False
-        self._database = database
+        # A connection of its own, or a revocation would wait for requests that hold all others.
+        self._database = Database(database_url)
         self._confirmed = -float("inf")
         self._lock = threading.Lock()
 
@@ -54,6 +55,9 @@ class Directory:
     def watch(self, stop: threading.Event) -> None:
         while not stop.wait(WATCH_SECONDS):
             self._refresh()
+
+    def close(self) -> None:
+        self._database.close()
 
     def _refresh(self) -> None:
         asked = time.monotonic()
