@@ -1,7 +1,10 @@
+import gzip
 import io
 
 import polars as pl
 
+from anchorline.files.output import to_xlsx
+from anchorline.operations.offload import LARGE_BYTES, presumed_size
 from tests.support.service import ok, refused, run_jobs, submit
 
 FILE = "person,booklet,p1,p2,p3,school\n00017,1,1,B,2,north\n00018,1,0,A,,south\n"
@@ -62,3 +65,17 @@ def test_deleting_removes_persons_and_leaves_published_versions(
     assert "p0001" not in http.get(f"{calibration}/result").raise_for_status().text
     sitting = {"adaptive": True, "responses": {}}
     assert ok(http.post(f"/v1/banks/{bank_id}/scores", json=sitting))["version"] == 2
+
+
+def test_a_file_without_any_answer_is_not_stored(http, bank):
+    refused(http.post(f"{bank}/datasets", content="person,p1,p2\nann,,\n"), 422, "no_answers")
+    assert ok(http.get(f"{bank}/datasets"))["items"] == []
+
+
+def test_a_small_file_that_may_unpack_to_any_size_counts_as_large():
+    frame, parquet = pl.DataFrame({"p1": [1]}), io.BytesIO()
+    frame.write_parquet(parquet)
+    text = frame.write_csv().encode()
+    for file in (gzip.compress(text), parquet.getvalue(), to_xlsx({"answers": frame})):
+        assert len(file) < presumed_size(file) == LARGE_BYTES
+    assert presumed_size(text) == len(text)

@@ -24,12 +24,10 @@ JSON = {"Content-Type": "application/json"}
     ids=range(10),
 )
 def test_no_body_gives_a_server_error(http, bank, body):
-    for path in ("/scores", "/scores/batch", "/versions", "/calibrations"):
+    for path in ("/scores", "/scores/batch", "/versions", "/calibrations", "/datasets"):
         answer = http.post(bank + path, content=body, headers=JSON)
         assert 400 <= answer.status_code < 500, path
         refused(answer, answer.status_code)
-    # In a file of responses, NaN is a blank.
-    assert http.post(f"{bank}/datasets", content=body, headers=JSON).status_code < 500
 
 
 def test_routing_errors_are_problem_documents(http, bank):
@@ -43,6 +41,11 @@ def test_a_body_past_the_limit_is_refused_with_or_without_a_stated_length(http, 
     for path in (f"{bank}/scores", "/v1/banks"):
         refused(http.post(path, content=body), 413, "too_large")
         refused(http.post(path, content=iter([body])), 413, "too_large")
+
+
+def test_options_that_do_not_go_together_are_blamed_on_the_query(http, bank):
+    answer = http.post(f"{bank}/datasets?attempt=first", content="person,p1\nann,1\n")
+    assert refused(answer, 422)["detail"].startswith("The query: ")
 
 
 def test_json_sent_as_a_form_is_explained(http):

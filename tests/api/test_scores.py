@@ -1,5 +1,6 @@
 import csv
 import io
+import json
 
 import pytest
 
@@ -11,10 +12,11 @@ FILE = "person,booklet,p1,p2,p3\n00017,1,1,B,2\n=1+1,1,0,A,\n"
 
 def test_a_person_scores_the_same_alone_in_a_batch_and_in_a_file(http, bank):
     alone = ok(http.post(f"{bank}/scores", json=SCORE))["scores"]["prose"]
-    route = f"{bank}/scores/batch"
+    route, record = f"{bank}/scores/batch", json.dumps({"person": "00017", **SCORE})
     for answer in (
         http.post(route, json={"persons": [{"id": "00017", **SCORE}]}),
         http.post(route, content=FILE),
+        http.post(route, content=record, headers={"Content-Type": "application/jsonl"}),
         http.post(route, files={"file": ("answers.csv", FILE)}),
     ):
         person = ok(answer)["persons"][0]

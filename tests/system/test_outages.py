@@ -1,6 +1,10 @@
 """The API while PostgreSQL is down or full."""
 
+import gzip
+import json
+
 import psycopg
+import pytest
 
 from anchorline.api.examples import BANK, SCORE
 from tests.support.servers import wait_for
@@ -10,7 +14,7 @@ BANK_ROUTE = "/v1/banks/workplace"
 
 
 def test_scoring_goes_on_from_memory_for_the_stated_times_and_all_recovers(tmp_path, postgres):
-    limits = {"stale_active_seconds": 3, "stale_keys_seconds": 5}
+    limits = {"stale_active_seconds": 5, "stale_keys_seconds": 8}
     with Service(tmp_path, database_url=postgres.new_database(), **limits) as service:
         http = service.http
 
@@ -44,6 +48,24 @@ def test_scoring_goes_on_from_memory_for_the_stated_times_and_all_recovers(tmp_p
         assert ok(score()) == expected
         ok(http.put(f"{BANK_ROUTE}/active", json={"version": 2}))
         assert ok(score())["version"] == 2
+
+
+def test_large_batches_of_a_version_in_memory_are_scored_in_an_outage(tmp_path, postgres):
+    route = f"{BANK_ROUTE}/scores/batch"
+    persons = json.dumps({"version": 1, "persons": [SCORE]}) + " " * 2**20
+    file = gzip.compress(b"person,p1,p2,p3\nann,1,B,2\n")
+    with Service(tmp_path, database_url=postgres.new_database()) as service:
+        http = service.http
+        ok(http.post("/v1/banks", json=BANK))
+        expected = ok(http.post(f"{BANK_ROUTE}/scores", json=SCORE))["scores"]["prose"]
+        postgres.stop()
+        try:
+            service.wait_event("database_lost")
+            for path, body in ((route, persons), (f"{route}?version=1", file)):
+                (person,) = ok(http.post(path, content=body))["persons"]
+                assert person["scores"]["prose"] == pytest.approx(expected)
+        finally:
+            postgres.start()
 
 
 def test_an_upload_that_postgresql_has_no_room_for_leaves_nothing_behind(tmp_path, postgres):

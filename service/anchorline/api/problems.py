@@ -62,7 +62,8 @@ def _fault(error: Mapping[str, Any], body: Any) -> Fault:
     if error["type"] == "extra_forbidden":
         noun = "option" if source == "query" else "field"
         code, message = f"unknown_{noun}", f"there is no such {noun}"
-    detail = f"{path or 'The body'}: {message}.".encode(errors="replace").decode()
+    whole = "The query" if source == "query" else "The body"
+    detail = f"{path or whole}: {message}.".encode(errors="replace").decode()
     return Fault(code, detail, item=ids.get("items"), booklet=ids.get("booklets"))
 
 

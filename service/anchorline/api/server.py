@@ -20,7 +20,6 @@ from uvicorn.supervisors import Multiprocess
 from anchorline.logs import configure_logs
 from anchorline.operations.context import Context
 from anchorline.operations.keys import install_first_key
-from anchorline.operations.offload import start_offloading
 from anchorline.settings import Settings
 
 if TYPE_CHECKING:
@@ -69,6 +68,7 @@ def load_app() -> "FastAPI":
     from threadpoolctl import threadpool_limits
 
     from anchorline.api.app import create_app
+    from anchorline.operations.offload import start_offloading
 
     settings = Settings()
     configure_logs(settings.log_level)

@@ -8,7 +8,7 @@ import polars as pl
 from sqlalchemy import Connection, RowMapping, delete, insert, select
 
 from anchorline.bank.document import Bank
-from anchorline.errors import Conflict, NotFound, quoted
+from anchorline.errors import Conflict, Invalid, NotFound, quoted
 from anchorline.files.options import ReadOptions
 from anchorline.files.responses import UploadSummary, read_responses, to_frame
 from anchorline.operations import jobs
@@ -17,7 +17,7 @@ from anchorline.operations.audit import record
 from anchorline.operations.banks import active_version, get_bank, lock_bank
 from anchorline.operations.context import Context
 from anchorline.operations.idempotency import Receipt, forget_receipts
-from anchorline.operations.offload import offload
+from anchorline.operations.offload import offload, presumed_size
 from anchorline.operations.paging import Page, Paging, read_page
 from anchorline.responses import storage
 from anchorline.responses.raw import Responses
@@ -42,7 +42,7 @@ def check_file(
 ) -> UploadSummary:
     """What an upload of this file would understand. Stores nothing."""
     bank, _ = get_bank(context, actor, bank_id)
-    return offload(_read, len(data), context, bank, data, options)[0]
+    return offload(_read, presumed_size(data), context, bank, data, options)[0]
 
 
 def upload_dataset(
@@ -59,7 +59,7 @@ def upload_dataset(
     receipt = Receipt(actor, idempotency_key, DatasetInfo, request)
 
     def upload() -> DatasetInfo:
-        summary, stored = offload(_read, len(data), context, bank, data, options)
+        summary, stored = offload(_read, presumed_size(data), context, bank, data, options)
         dataset_id = new_id("ds")
         row = {
             "id": dataset_id,
@@ -145,6 +145,8 @@ def _read(
     _context: Context, bank: Bank, data: bytes, options: ReadOptions
 ) -> tuple[UploadSummary, bytes]:
     upload = read_responses(data, bank, options, "dataset")
+    if not upload.summary.answered:
+        raise Invalid("no_answers", "Every cell of the file's item columns is blank or missing.")
     return upload.summary, storage.dump(upload.responses)
 
 

@@ -1,4 +1,4 @@
-"""Large files are read in a process of their own.
+"""Large files, and those in a binary format, are read in a process of their own.
 
 There they cannot hold up a score, their memory goes back to the system when they are done, and a
 parser that crashes takes nothing with it.
@@ -17,12 +17,14 @@ from typing import Any, Concatenate, ParamSpec, TypeVar
 import structlog
 
 from anchorline.errors import AnchorlineError, TooLarge
+from anchorline.files.formats import spss, workbook
 from anchorline.logs import configure_logs
 from anchorline.operations.context import Context
 from anchorline.settings import Settings
 
 LARGE_BYTES = 2**20
 AT_ONCE = 2
+_BINARY = (b"\x1f\x8b", b"PAR1", *workbook.SIGNATURES, *spss.SIGNATURES)
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -35,6 +37,11 @@ def start_offloading(context: Context, preload: list[str]) -> None:
     forkserver.set_forkserver_preload(preload)
     forkserver.ensure_running()
     context.offload_slots = threading.Semaphore(AT_ONCE)
+
+
+def presumed_size(file: bytes) -> int:
+    """A binary file counts as large, since a small one may unpack to any size."""
+    return LARGE_BYTES if file.startswith(_BINARY) else len(file)
 
 
 def offload(

@@ -1,11 +1,12 @@
 """Finding the scorer of a bank version. Scoring stores nothing."""
 
+from anchorline.bank.document import Bank
 from anchorline.files.options import ReadOptions
 from anchorline.files.responses import read_responses
 from anchorline.operations.access import Actor
 from anchorline.operations.banks import load_version, no_such_bank, no_such_version
 from anchorline.operations.context import Context
-from anchorline.operations.offload import offload
+from anchorline.operations.offload import offload, presumed_size
 from anchorline.scoring.requests import ScoringOptions
 from anchorline.scoring.scorer import Scorer
 from anchorline.scoring.sheet import ScoreSheet
@@ -55,19 +56,22 @@ def score_file(
     reading: ReadOptions,
     scoring: ScoringOptions,
 ) -> ScoreSheet:
-    return offload(_score_file, len(data), context, actor, bank_id, data, reading, scoring)
+    scorer = get_scorer(context, actor, bank_id, scoring.version)
+    size = presumed_size(data)
+    return offload(_score_file, size, context, scorer.bank, scorer.version, data, reading, scoring)
 
 
 def _score_file(
     context: Context,
-    actor: Actor,
-    bank_id: str,
+    bank: Bank,
+    version: int,
     data: bytes,
     reading: ReadOptions,
     scoring: ScoringOptions,
 ) -> ScoreSheet:
-    scorer = get_scorer(context, actor, bank_id, scoring.version)
-    upload = read_responses(data, scorer.bank, reading, "scoring")
+    """Needs no database, even in a process that has no scorer yet."""
+    scorer = context.scorers.peek(bank.id, version) or Scorer(bank, version)
+    upload = read_responses(data, bank, reading, "scoring")
     return scorer.score_file(upload.responses, scoring)
 
 

@@ -52,7 +52,9 @@ def score_batch(
             detail = f"Query options are for files. Put {quoted(request.query_params)} in the body."
             raise Invalid("unknown_option", detail)
         limits.check(len(data), limits.MAX_JSON_BYTES, "bytes of JSON", limits.USE_CSV)
-        sheet = offload(_score_persons, len(data), context, key, bank, data)
+        # The body names the version, and in an outage only this process can supply it.
+        size = 0 if context.directory.cut_off else len(data)
+        sheet = offload(_score_persons, size, context, key, bank, data)
     else:
         reading, scoring = part_of(query, ReadOptions), part_of(query, ScoringOptions)
         sheet = score_file(context, key, bank, data, reading, scoring)
@@ -63,7 +65,8 @@ def score_batch(
 
 def _is_batch_request(request: Request, data: bytes) -> bool:
     """A JSON object is a request, unless it comes as a file and has no `persons`."""
-    declared = request.headers.get("content-type", "").lower().startswith("application/json")
+    media_type = request.headers.get("content-type", "").partition(";")[0]
+    declared = media_type.strip().lower() == "application/json"
     return bool(_OBJECT.match(data)) and (declared or b'"persons"' in data[:1000])
 
 
