@@ -27,7 +27,12 @@ def clients(service):
     by_process = {}
 
     def connect():
-        client = httpx.Client(base_url=service.url, headers=bearer(service.key), timeout=60)
+        client = httpx.Client(
+            base_url=service.url,
+            headers=bearer(service.key),
+            timeout=60,
+            limits=httpx.Limits(keepalive_expiry=None),
+        )
         address = client.get("/healthz").extensions["network_stream"].get_extra_info("client_addr")
         for process in service.popen.children():
             if any(connection.raddr == address for connection in process.net_connections()):
@@ -73,20 +78,28 @@ def test_under_load_each_score_is_right_for_the_version_that_it_names(service, c
         scales = [{"id": "prose", "D": 1.7, "intercept": 1000 * number}]
         return BANK | {"id": "loaded", "scales": scales}
 
-    def load(client):
-        answers = []
-        while not answers or answers[-1]["version"] < 8:
-            answers.append(ok(client.post("/v1/banks/loaded/scores", json=SCORE)))
+    def score(client):
+        return ok(client.post("/v1/banks/loaded/scores", json=SCORE))
+
+    def load(client, first):
+        answers = [first]
+
+        def reached_the_last_version():
+            answers.append(score(client))
+            return answers[-1]["version"] == 8
+
+        wait_for(reached_the_last_version, pause=0)
         return answers
 
     ok(service.http.post("/v1/banks", json=version(1)))
     with ThreadPoolExecutor(2) as pool:
-        loads = [pool.submit(load, client) for client in clients]
+        loads = [pool.submit(load, client, score(client)) for client in clients]
         for number in range(2, 9):
             time.sleep(0.1)
             ok(service.http.post("/v1/banks/loaded/versions", json=version(number)))
     for answers in (future.result() for future in loads):
-        assert len({answer["version"] for answer in answers}) > 1
+        versions = [answer["version"] for answer in answers]
+        assert (versions[0], versions) == (1, sorted(versions))
         for answer in answers:
             prose = answer["scores"]["prose"]
             assert prose["score"] - prose["theta"] == pytest.approx(1000 * answer["version"])

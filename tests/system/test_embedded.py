@@ -2,10 +2,12 @@
 
 import json
 import signal
+import time
 
 import psutil
 import pytest
 
+from anchorline.api.examples import BANK
 from tests.support.flow import link_and_score, sitting, slow_study, small_study
 from tests.support.servers import wait_for
 from tests.support.service import (
@@ -121,6 +123,22 @@ def test_an_upload_that_fills_the_disk_leaves_nothing_behind(tmp_path):
         assert ok(http.get("/v1/banks/b/datasets"))["items"] == []
         assert ok(http.get("/v1/audit"))["items"][0]["action"] == "bank.created"
         ok(http.post("/v1/banks/b/datasets", content=file), 201)
+
+
+def test_sigterm_lets_an_upload_in_progress_finish(tmp_path):
+    with Service(tmp_path, drain_seconds=60) as service:
+        ok(service.http.post("/v1/banks", json=BANK))
+
+        def slowly():
+            yield b"person,p1,p2,p3\n"
+            time.sleep(1)
+            service.popen.terminate()
+            time.sleep(1)
+            yield b"ann,1,B,2\n"
+
+        upload = service.http.post("/v1/banks/workplace/datasets", content=slowly())
+        assert ok(upload, 201)["persons"] == 1
+        assert service.popen.wait(60) == 0
 
 
 def test_a_job_outlives_a_killed_service_and_a_stopped_one(tmp_path):
