@@ -6,8 +6,10 @@ import socket
 import subprocess
 import tempfile
 import time
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
+import psutil
 import psycopg
 import pytest
 import redis
@@ -59,6 +61,21 @@ class Postgres:
 
     def stop(self):
         self._run("pg_ctl", "stop", "-m", "fast")
+
+    @contextmanager
+    def frozen(self):
+        """Its connections stay open, and nothing answers."""
+        server = psutil.Process(int(Path(self._folder, "postmaster.pid").read_text().split()[0]))
+        server.suspend()
+        backends = server.children()
+        try:
+            for backend in backends:
+                backend.suspend()
+            yield
+        finally:
+            for process in (*backends, server):
+                with suppress(psutil.NoSuchProcess):
+                    process.resume()
 
     def new_database(self):
         """The URL of an empty database."""

@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import time
 
 import psycopg
 import pytest
@@ -50,7 +51,7 @@ def test_scoring_goes_on_from_memory_for_the_stated_times_and_all_recovers(tmp_p
         assert ok(score())["version"] == 2
 
 
-def test_large_batches_of_a_version_in_memory_are_scored_in_an_outage(tmp_path, postgres):
+def test_scores_and_large_batches_go_on_while_the_database_hangs(tmp_path, postgres):
     route = f"{BANK_ROUTE}/scores/batch"
     persons = json.dumps({"version": 1, "persons": [SCORE]}) + " " * 2**20
     file = gzip.compress(b"person,p1,p2,p3\nann,1,B,2\n")
@@ -58,14 +59,14 @@ def test_large_batches_of_a_version_in_memory_are_scored_in_an_outage(tmp_path, 
         http = service.http
         ok(http.post("/v1/banks", json=BANK))
         expected = ok(http.post(f"{BANK_ROUTE}/scores", json=SCORE))["scores"]["prose"]
-        postgres.stop()
-        try:
-            service.wait_event("database_lost")
+        with postgres.frozen():
+            time.sleep(1)
+            assert ok(http.post(f"{BANK_ROUTE}/scores", json=SCORE))["scores"]["prose"] == expected
+            assert ok(http.get("/readyz")) == {"status": "degraded"}
             for path, body in ((route, persons), (f"{route}?version=1", file)):
                 (person,) = ok(http.post(path, content=body))["persons"]
                 assert person["scores"]["prose"] == pytest.approx(expected)
-        finally:
-            postgres.start()
+        wait_for(lambda: ok(http.get("/readyz")) == {"status": "ok"})
 
 
 def test_an_upload_that_postgresql_has_no_room_for_leaves_nothing_behind(tmp_path, postgres):
