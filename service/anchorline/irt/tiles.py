@@ -102,7 +102,7 @@ def _rank_forms(words: Any) -> Indices:
         inside = ~(words[open_forms] & ~words[open_forms[0]]).any(axis=1)
         parent[open_forms[inside]] = number
         open_forms = open_forms[~inside]
-        if not len(open_forms) or len(open_forms) > 200 * 200 * inside.sum():
+        if not len(open_forms) or len(open_forms) > _MANY_FORMS * inside.sum():
             break
     ranks = np.empty(len(words), np.intp)
     ranks[np.lexsort((*words.T[::-1], -sizes.astype(np.intp), parent))] = np.arange(len(words))

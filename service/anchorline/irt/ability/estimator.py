@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain, islice
 from typing import Literal
 
 import numpy as np
@@ -13,9 +14,12 @@ from anchorline.irt.ability.posterior import Posterior
 from anchorline.irt.arrays import Codes, Floats, Indices
 from anchorline.irt.item import ItemModel
 from anchorline.irt.item_set import ItemSet
-from anchorline.irt.tiles import make_tiles
+from anchorline.irt.threads import on_all_cores, one_blas_thread
+from anchorline.irt.tiles import Tile, make_tiles
 
 Method = Literal["eap", "map", "wle", "ml"]
+
+_TILES_ALONE = 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,12 +46,21 @@ class Estimator:
 
     def of_matrix(self, codes: Codes, method: Method) -> Abilities:
         theta, se = np.full((2, len(codes)), np.nan)
-        for tile in make_tiles(codes):
+
+        def estimate(tile: Tile) -> None:
             lengths = tile.given @ np.ones(len(tile.items))
             if lengths.any():
                 found = self._estimate(TilePatterns(self.items, tile), int(lengths.max()), method)
                 responded = (lengths > 0)[tile.form]
                 theta[tile.persons], se[tile.persons] = np.where(responded, found, np.nan)
+
+        with one_blas_thread():
+            tiles = make_tiles(codes)
+            # The first tiles build the tables that all need, and often they are all there is.
+            for tile in islice(tiles, _TILES_ALONE):
+                estimate(tile)
+            if (following := next(tiles, None)) is not None:
+                on_all_cores(estimate, chain([following], tiles))
         return Abilities(theta, se)
 
     def posterior(self, length: int) -> Posterior:

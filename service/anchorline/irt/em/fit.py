@@ -17,6 +17,7 @@ from anchorline.irt.em.specification import Specification
 from anchorline.irt.em.start import starting_values
 from anchorline.irt.item import EQUAL_SLOPE_MODELS, ItemModel
 from anchorline.irt.item_set import ItemSet
+from anchorline.irt.threads import one_blas_thread
 
 # Convergence: no parameter moves by more than this, measured by its effect on one person's log
 # probabilities. It is judged on the accelerated step, which estimates the distance still to go.
@@ -63,7 +64,8 @@ def fit_em(
         reference = sample.persons.argmax()
         held[reference] = True, all(item.model not in EQUAL_SLOPE_MODELS for item in items.models)
     population = _regridded(sample, items, specification, Normals(np.empty(0), start, held))
-    return _converge(Fit(sample, specification, items, population, np.empty(0), 0), pulse)
+    with one_blas_thread():
+        return _converge(Fit(sample, specification, items, population, np.empty(0), 0), pulse)
 
 
 def refit(fit: Fit, pulse: Pulse) -> Fit:
