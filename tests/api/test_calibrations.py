@@ -79,7 +79,9 @@ def test_an_obstacle_stops_publishing_until_overruled_on_the_record(http, bank_i
     refused(http.post(f"{calibration}/publish"), 409, "bank_changed")
     assert not ok(http.get(f"{calibration}/preview"))["publishable"]
     assert ok(http.get(f"{calibration}/preview?accept=bank_changed"))["publishable"]
-    published = ok(http.post(f"{calibration}/publish", json={"accept": ["bank_changed", "idle"]}))
+    published = ok(
+        http.post(f"{calibration}/publish", json={"accept": ["bank_changed", "not_converged"]})
+    )
     assert published["version"] == 3
     entry = ok(http.get(f"/v1/audit?bank={bank_id}&limit=1"))["items"][0]
     assert (entry["action"], entry["key_name"]) == ("bank.published", "first admin key")
