@@ -9,6 +9,7 @@ from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import httpx
 import polars as pl
 
 from anchorline.calibration import run as calibration
@@ -194,4 +195,36 @@ FORMATS = Table(
     "formats", ("20,000 × 300 as", "Size", "Python", "HTTP upload"), {"files": _formats}
 )
 
-TABLES = (CALIBRATING, SCORING, FORMATS)
+
+def _console(label: str, make: Make, persons: int):
+    def measure(run: Run) -> list[Cells]:
+        study = make(run.seed, run.persons(persons))
+        with services.embedded() as service:
+            client, bank = service.client, study.bank.id
+            job = services.job(client, bank, services.load(client, study))
+            pages = [f"banks/{bank}{tab}" for tab in ("", "/items", "/design", "/score")]
+            pages += [f"calibrations/{job}{step}" for step in ("", "/report", "/publish")]
+            with httpx.Client(
+                base_url=f"{client.url}/console/", trust_env=False, timeout=60
+            ) as http:
+                http.post("sign-in", data={"key": service.key})
+                seconds = [
+                    timed(lambda page=page: http.get(page).raise_for_status()) for page in pages
+                ]
+        return [[label, *map(duration, seconds)]]
+
+    return measure
+
+
+CONSOLE = Table(
+    "console",
+    ("Console page", "Overview", "Items", "Design", "Score", "Calibration", "Report", "Preview"),
+    {
+        "console-towes": _console("`towes`", studies.towes, 2689),
+        "console-wide": _console(
+            "20,000 × 2,000", partial(studies.national, items=2000, blocks=100), 20_000
+        ),
+    },
+)
+
+TABLES = (CALIBRATING, SCORING, FORMATS, CONSOLE)

@@ -20,6 +20,7 @@ Matrix = Any
 _TILE_PERSONS = 2048
 _TILE_CELLS = 1 << 19
 _SMALL_CELLS = 1 << 14  # Up to this size a tile takes any form: NumPy's overhead outweighs waste.
+_FORMS_TO_A_PARENT = 2000  # A form that contains a smaller share of the others is no booklet.
 _MANY_FORMS = 20_000  # With more, and hardly any shared, looking for runs costs more than it saves.
 _SPARSE_BELOW = 0.08
 
@@ -102,7 +103,7 @@ def _rank_forms(words: Any) -> Indices:
         inside = ~(words[open_forms] & ~words[open_forms[0]]).any(axis=1)
         parent[open_forms[inside]] = number
         open_forms = open_forms[~inside]
-        if not len(open_forms) or len(open_forms) > _MANY_FORMS * inside.sum():
+        if not len(open_forms) or len(open_forms) > _FORMS_TO_A_PARENT * inside.sum():
             break
     ranks = np.empty(len(words), np.intp)
     ranks[np.lexsort((*words.T[::-1], -sizes.astype(np.intp), parent))] = np.arange(len(words))
