@@ -22,7 +22,7 @@ def rating_scales(models: Sequence[ItemModel], fixed: Flags) -> list[RatingScale
     scales = []
     for max_score in sorted({item.max_score for item in models if item.model == "rsm"}):
         alike = np.array([item.model == "rsm" and item.max_score == max_score for item in models])
-        known = np.array([models[j].thresholds for j in np.flatnonzero(alike & fixed)])
+        known = np.array([models[j].thresholds for j in np.flatnonzero(alike & fixed).tolist()])
         offsets = known.mean(axis=0) - known.mean() if len(known) else None
         if (alike & ~fixed).any():
             scales.append(RatingScale(np.flatnonzero(alike & ~fixed), offsets))

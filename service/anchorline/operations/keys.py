@@ -27,7 +27,7 @@ class KeyRequest(Document):
     """Who holds the key. The audit log shows it."""
     role: Role
     banks: Annotated[list[BankId], Field(min_length=1, max_length=1000)] | None = None
-    """The banks that the key is limited to. By default, none."""
+    """The banks that the key is limited to. By default it serves them all."""
 
 
 class KeyInfo(KeyRequest):
