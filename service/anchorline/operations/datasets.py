@@ -145,7 +145,7 @@ def _read(
     _context: Context, bank: Bank, data: bytes, options: ReadOptions
 ) -> tuple[UploadSummary, bytes]:
     upload = read_responses(data, bank, options, "dataset")
-    if not upload.summary.answered:
+    if not upload.summary.answered and not options.format:  # An export may await grading.
         raise Invalid("no_answers", "Every cell of the file's item columns is blank or missing.")
     return upload.summary, storage.dump(upload.responses)
 
