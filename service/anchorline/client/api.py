@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterator, Mapping, Sequence
+from io import BytesIO
 from os import PathLike
 from pathlib import Path
 from typing import Any, Literal
@@ -192,7 +193,8 @@ def _document(bank: Bank | Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _sending(file: File, accept: str = "application/json") -> dict[str, Any]:
+    # A stream goes out in pieces. Given whole, httpx copies what is left after every write.
     return {
-        "content": file if isinstance(file, bytes) else Path(file).read_bytes(),
+        "content": BytesIO(file if isinstance(file, bytes) else Path(file).read_bytes()),
         "headers": {"Content-Type": "application/octet-stream", "Accept": accept},
     }

@@ -30,6 +30,11 @@ def chunks(rows: int, width: int, cells: int = 1 << 20) -> Iterator[slice]:
         yield slice(start, min(start + step, rows))
 
 
+def row_peaks(table: Floats) -> Floats:
+    """Each row's maximum. For short rows this is faster than `max`."""
+    return table[np.arange(len(table)), table.argmax(axis=1)]
+
+
 def members(labels: Indices) -> Iterator[tuple[int, Indices]]:
     """Each distinct label, in rising order, with the indices that carry it."""
     order = np.argsort(labels, kind="stable")

@@ -1,4 +1,4 @@
-"""How the numerics use the processor's cores.
+"""How loops over tiles use the processor's cores and memory.
 
 A tile's matrix products are too small for BLAS to share out: its threads only spin. Where tiles are
 independent, each core takes whole tiles instead.
@@ -10,17 +10,22 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
 
+import numpy as np
 import scipy.linalg  # noqa: F401  (SciPy has a BLAS of its own, which must be loaded to be found.)
 from threadpoolctl import ThreadpoolController
 
 T = TypeVar("T")
 
 _MOST_THREADS = 4  # Between NumPy's calls a thread holds the interpreter's lock.
+_LARGE_BLOCK = 8 << 20
 _CONTROLLER = ThreadpoolController()
 
 
-def one_blas_thread() -> Any:
-    """A context manager."""
+def working_on_tiles() -> Any:
+    """The context manager for a loop over tiles."""
+    # glibc hands freed memory back to the system until it has seen a block this large freed, and
+    # every tile's arrays would be faulted in anew, which doubles the time of a fit.
+    np.empty(_LARGE_BLOCK, np.uint8)
     return _CONTROLLER.limit(limits=1, user_api="blas")
 
 

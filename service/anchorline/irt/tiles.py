@@ -17,7 +17,7 @@ from anchorline.irt.arrays import Codes, Floats, Indices, chunks
 # A dense array, or a sparse one where few cells are filled. Both multiply with `@`.
 Matrix = Any
 
-_TILE_PERSONS = 2048
+_TILE_PERSONS = 4096
 _TILE_CELLS = 1 << 19
 _SMALL_CELLS = 1 << 14  # Up to this size a tile takes any form: NumPy's overhead outweighs waste.
 _FORMS_TO_A_PARENT = 2000  # A form that contains a smaller share of the others is no booklet.
@@ -62,9 +62,10 @@ def make_tiles(codes: Codes, persons: Indices | None = None) -> Iterator[Tile]:
     if not len(persons):
         return
     codes = np.ascontiguousarray(codes)  # Otherwise each `take` would copy the whole matrix.
+    everyone = len(persons) == len(codes) and (np.diff(persons) == 1).all()
     masks = np.concatenate(
         [
-            np.packbits(codes.take(persons[part], axis=0) >= 0, axis=1)
+            np.packbits((codes[part] if everyone else codes[persons[part]]) >= 0, axis=1)
             for part in chunks(len(persons), codes.shape[1])
         ]
     )
@@ -85,7 +86,7 @@ def _sort_by_form(masks: Any) -> tuple[Indices, Indices]:
     for column in words.T:
         key = (key ^ (key >> np.uint64(31)) ^ column) * np.uint64(0x9E3779B97F4A7C15)
     order = np.argsort(key)
-    ranked = words[order]
+    ranked = words.take(order, axis=0)
     # Runs are cut where the masks differ, so keys that collide cost only an extra form.
     starts = np.flatnonzero(np.append(True, (ranked[1:] != ranked[:-1]).any(axis=1)))
     run = np.empty(len(order), np.intp)
@@ -100,7 +101,7 @@ def _rank_forms(words: Any) -> Indices:
     parent = np.full(len(words), len(words))
     open_forms = np.argsort(-sizes.astype(np.intp), kind="stable")
     for number in range(min(len(words), 200)):
-        inside = ~(words[open_forms] & ~words[open_forms[0]]).any(axis=1)
+        inside = ~(words.take(open_forms, axis=0) & ~words[open_forms[0]]).any(axis=1)
         parent[open_forms[inside]] = number
         open_forms = open_forms[~inside]
         if not len(open_forms) or len(open_forms) > _FORMS_TO_A_PARENT * inside.sum():
@@ -115,7 +116,8 @@ def _spans(forms: Any, bounds: Indices) -> Iterator[slice]:
     if len(forms) > max(_MANY_FORMS, bounds[-1] // 2):
         yield slice(0, int(bounds[-1]))
         return
-    bits = [int.from_bytes(form) for form in forms]
+    packed, size = forms.tobytes(), forms.shape[1]
+    bits = [int.from_bytes(packed[f * size : (f + 1) * size]) for f in range(len(forms))]
     edges = bounds.tolist()
     start, union = 0, bits[0]
     for f in range(1, len(bits)):

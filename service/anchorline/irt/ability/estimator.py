@@ -14,7 +14,7 @@ from anchorline.irt.ability.posterior import Posterior
 from anchorline.irt.arrays import Codes, Floats, Indices
 from anchorline.irt.item import ItemModel
 from anchorline.irt.item_set import ItemSet
-from anchorline.irt.threads import on_all_cores, one_blas_thread
+from anchorline.irt.threads import on_all_cores, working_on_tiles
 from anchorline.irt.tiles import Tile, make_tiles
 
 Method = Literal["eap", "map", "wle", "ml"]
@@ -54,7 +54,7 @@ class Estimator:
                 responded = (lengths > 0)[tile.form]
                 theta[tile.persons], se[tile.persons] = np.where(responded, found, np.nan)
 
-        with one_blas_thread():
+        with working_on_tiles():
             tiles = make_tiles(codes)
             # The first tiles build the tables that all need, and often they are all there is.
             for tile in islice(tiles, _TILES_ALONE):

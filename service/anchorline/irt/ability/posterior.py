@@ -6,7 +6,7 @@ import numpy as np
 
 from anchorline.irt.ability.grid import Grid, roughness
 from anchorline.irt.ability.patterns import Patterns, Table
-from anchorline.irt.arrays import Floats, chunks
+from anchorline.irt.arrays import Floats, chunks, row_peaks
 from anchorline.irt.item_set import ItemSet
 
 _TAIL = 25.0  # The grid ends where every log posterior has fallen by this much.
@@ -43,7 +43,7 @@ class Posterior:
         sums = np.empty((len(log_mass), 3))
         for part in chunks(len(log_mass), len(self.powers), _CACHED_CELLS):
             block = log_mass[part]
-            block -= block[np.arange(len(block)), block.argmax(axis=1)][:, None]
+            block -= row_peaks(block)[:, None]
             sums[part] = np.exp(block.clip(_NEGLIGIBLE, 0.0, out=block), out=block) @ self.powers
         mean = sums[:, 1] / sums[:, 0]
         return mean, np.sqrt(sums[:, 2] / sums[:, 0] - mean * mean)

@@ -5,11 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from anchorline.irt.arrays import Floats, Indices
+from anchorline.irt.arrays import Floats, Indices, row_peaks
 from anchorline.irt.em.population import Populations
 from anchorline.irt.em.sample import Part, Sample, categories_above_zero
 from anchorline.irt.item_set import ItemSet
 from anchorline.irt.tiles import Matrix
+
+_LOG_RANGE = 400.0
 
 Pulse = Callable[[], None]
 """Called after every tile, so that the caller can stop a long computation."""
@@ -59,8 +61,10 @@ def posteriors(
         if len(part.indicated_columns):
             owners = part.items[part.indicated_columns]
             joint += indicators @ (log_p[_indicated_rows(part, items)] - log_zero[owners])
-        peak = joint[np.arange(len(joint)), joint.argmax(axis=1)]
-        joint -= peak[:, None]
+        peak = np.zeros(1)
+        if not _in_range(joint):
+            peak = row_peaks(joint)
+            joint -= peak[:, None]
         np.exp(joint, out=joint)
         total = joint @ np.ones(len(nodes))
         joint *= (1 / total)[:, None]
@@ -117,6 +121,13 @@ def observed_counts(
         counts[part.group, rows] += indicators.T @ (posterior.density * part.weights[:, None])
         mass[part.group] += part.weights @ posterior.density
     return counts, mass
+
+
+def _in_range(log_joint: Floats) -> bool:
+    """Whether no row can overflow or vanish, so that the search for each one's peak can go."""
+    return bool(
+        log_joint.max() < _LOG_RANGE and log_joint[:, log_joint.shape[1] // 2].min() > -_LOG_RANGE
+    )
 
 
 def _indicated_rows(part: Part, items: ItemSet) -> Indices:

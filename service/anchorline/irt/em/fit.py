@@ -3,6 +3,7 @@
 from collections import deque
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from operator import itemgetter
 
 import numpy as np
 
@@ -17,7 +18,7 @@ from anchorline.irt.em.specification import Specification
 from anchorline.irt.em.start import starting_values
 from anchorline.irt.item import EQUAL_SLOPE_MODELS, ItemModel
 from anchorline.irt.item_set import ItemSet
-from anchorline.irt.threads import one_blas_thread
+from anchorline.irt.threads import working_on_tiles
 
 # Convergence: no parameter moves by more than this, measured by its effect on one person's log
 # probabilities. It is judged on the accelerated step, which estimates the distance still to go.
@@ -25,8 +26,10 @@ _TOLERANCE = 2e-5
 _ROUGH = 1e-2
 _HISTOGRAM_DAMPING = 0.02
 _REGRIDS = 30
-# Without smoothing, a histogram can creep along a ridge of equal likelihood for ever. It is on
-# one when the log-likelihood gains so little in so many steps.
+# Without smoothing, a histogram's maximum lies where most weights are 0, and is approached ever
+# more slowly. It gets this tolerance; and it has reached a ridge of equal likelihood when the
+# log-likelihood gains so little in so many steps.
+_UNSMOOTHED_TOLERANCE = 5e-4
 _RIDGE_GAIN, _RIDGE_STEPS = 0.02, 100
 
 
@@ -64,7 +67,7 @@ def fit_em(
         reference = sample.persons.argmax()
         held[reference] = True, all(item.model not in EQUAL_SLOPE_MODELS for item in items.models)
     population = _regridded(sample, items, specification, Normals(np.empty(0), start, held))
-    with one_blas_thread():
+    with working_on_tiles():
         return _converge(Fit(sample, specification, items, population, np.empty(0), 0), pulse)
 
 
@@ -231,11 +234,14 @@ def _iterate(
     evaluate, anderson = _evaluator(start, pulse), Anderson()
     current, iterations = evaluate(start), start.iterations + 1
     unsmoothed = isinstance(start.population, Histograms) and not start.specification.priors
+    tolerance = _UNSMOOTHED_TOLERANCE if unsmoothed else tolerance
     past = deque([-np.inf], maxlen=_RIDGE_STEPS)
     while True:
         image = current.image(_HISTOGRAM_DAMPING)
         target = anderson.extrapolate(current.point, image, current.scale)
-        distance, moving = max(map(current.movement, (image, target)), key=lambda move: move[0])
+        distance, moving = current.movement(target)
+        if distance < tolerance:
+            distance, moving = max((distance, moving), current.movement(image), key=itemgetter(0))
         converged = distance < tolerance and (len(anderson) > 2 or distance < tolerance / 30)
         past.append(current.objective)
         converged |= unsmoothed and moving is None and past[-1] - past[0] < _RIDGE_GAIN

@@ -1,7 +1,9 @@
 """Starting values, from the proportions in each category."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import lru_cache
 
 import numpy as np
 
@@ -9,7 +11,7 @@ from anchorline.irt.arrays import Flags, Floats
 from anchorline.irt.constraints import rating_scales
 from anchorline.irt.em.sample import Sample
 from anchorline.irt.em.specification import Specification
-from anchorline.irt.item import EQUAL_SLOPE_MODELS, ItemModel
+from anchorline.irt.item import EQUAL_SLOPE_MODELS, ItemModel, ModelName
 from anchorline.irt.item_set import ItemSet
 
 
@@ -17,10 +19,15 @@ def placeholders(models: Sequence[ItemModel]) -> ItemSet:
     """The items, with arbitrary parameters where they have none."""
     return ItemSet.of(
         [
-            item if item.thresholds else replace(item, thresholds=tuple(range(item.max_score)))
+            item if item.thresholds else _placeholder(item.model, item.max_score, item.slope)
             for item in models
         ]
     )
+
+
+@lru_cache(maxsize=64)
+def _placeholder(model: ModelName, max_score: int, slope: float) -> ItemModel:
+    return ItemModel(model, max_score, slope, tuple(range(max_score)))
 
 
 def starting_values(
@@ -66,7 +73,7 @@ def _step_logits(item: ItemModel, counts: list[float], guess: float) -> list[flo
     if guess:
         shares = [max(0.05, (shares[0] - guess) / (1 - guess))]
     shrink = 1.0 if item.model == "grm" or item.max_score == 1 else 0.6
-    return [shrink * float(np.log(share / (1 - share))) for share in shares]
+    return [shrink * math.log(share / (1 - share)) for share in shares]
 
 
 def _mean_from_anchors(items: ItemSet, specification: Specification, counts: Floats) -> float:
