@@ -1,10 +1,12 @@
 import csv
 import io
 import json
+from urllib.parse import unquote
 
 import pytest
 
 from anchorline.api.examples import SCORE
+from anchorline.headers import decode_warnings, encode_warnings
 from tests.support.service import ok, refused
 
 FILE = "person,booklet,p1,p2,p3\n00017,1,1,B,2\n=1+1,1,0,A,\n"
@@ -55,3 +57,21 @@ def test_no_option_is_passed_over(http, bank):
     refused(http.post(f"{batch}?method=wle", json={"persons": []}), 422, "unknown_option")
     refused(http.post(f"{batch}?method=wle&method=ml", content=FILE), 422, "repeated_option")
     assert "'method'" in refused(http.post(f"{batch}?metod=wle", content=FILE), 422)["detail"]
+
+
+def test_a_scored_file_keeps_its_warnings(http, bank):
+    route, file = f"{bank}/scores/batch", FILE + "Total,1,1\n"
+    expected = ok(http.post(f"{bank}/datasets?dry_run=true", content=file))["warnings"]
+    assert any("'Total'" in warning for warning in expected)
+    assert ok(http.post(route, content=file))["warnings"] == expected
+    table = http.post(route, content=file, headers={"Accept": "text/csv"})
+    assert unquote(table.headers["File-Warnings"]).split("\n") == expected
+    clean = http.post(route, content=FILE)
+    assert (ok(clean)["warnings"], clean.headers.get("File-Warnings")) == ([], None)
+
+
+def test_warnings_in_a_header_stay_text_and_stay_short():
+    value = encode_warnings(["Zoë 5%41\r\nSet-Cookie: a\0", "Я" * 5000, "The last."])
+    assert value.isascii() and value.isprintable() and 2990 < len(value) <= 3000
+    first, cut, last = decode_warnings(value)
+    assert (first, cut.strip("Я"), last) == ("Zoë 5%41 Set-Cookie: a\0", "…", "The last.")

@@ -54,6 +54,17 @@ def test_the_service_and_the_files_give_the_same_scores(run):
     run("datasets", "show", dataset["id"], code=4)
 
 
+def test_the_service_and_the_files_give_the_same_warnings(run):
+    create(run, "warned")
+    run("banks", "update", "warned", "study/true-bank.json", "--id", "warned")
+    header, first, second, *_ = Path("study/responses.csv").read_text().splitlines()
+    Path("sum.csv").write_text(f"{header}\n{first}\nTotal,{second.partition(',')[2]}\n")
+    for bank in "warned", "study/true-bank.json":
+        warnings = run("score", bank, "sum.csv", "--json")["warnings"]
+        assert any("'Total'" in warning for warning in warnings)
+        assert run("score", bank, "sum.csv").stderr.count("'Total'") == 1
+
+
 def test_versions_are_added_exported_and_rolled_back(run):
     create(run, "versions")
     run("banks", "create", "study/bank.json", "--id", "versions", code=5)

@@ -176,6 +176,8 @@ def test_a_download_says_who_is_missing_from_it(http):
     table = f"person,{names}\na{',1' * 10}\nb,{{}}{',' * 9}\n"
     scored = post("banks/quiz/score-file", files={"file": ("f.csv", table.format(7))})
     assert "could not be scored: 1 of 2" in unquote(scored.headers["Download-Warning"])
+    summed = post("banks/quiz/score-file", files={"file": ("f.csv", table.format(1) + "Mean,1")})
+    assert "'Mean'" in unquote(summed.headers["Download-Warning"])
     dataset = post("banks/quiz/datasets", files={"file": ("f.csv", table.format(""))}).url.path
     grades = post(f"{dataset.removeprefix('/console/')}/gradebook", format="moodle", points="100")
     assert "so no row: 1" in unquote(grades.headers["Download-Warning"])

@@ -102,7 +102,7 @@ def _on_files(
 
     files.spare_inputs([bank_file, *paths], [out / name for name in _OUTPUTS])
     bank = files.load_bank(bank_file)
-    datasets = [files.load_responses(path, bank, reading, "dataset") for path in paths]
+    datasets = [files.load_upload(path, bank, reading, "dataset").responses for path in paths]
     stems = [path.stem for path in paths]
     names = stems if len(set(stems)) == len(stems) else [str(path) for path in paths]
     with progress_bar("Calibrating") as progress:

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from anchorline.bank.document import Bank
     from anchorline.files.banks.options import BankOptions
     from anchorline.files.options import ReadOptions
-    from anchorline.responses.raw import Responses
+    from anchorline.files.responses import Upload
 
 TABLES = ("items", "scales", "blocks", "booklets", "groups", "bank")
 
@@ -85,14 +85,14 @@ def load_bank(
     return imported.bank
 
 
-def load_responses(
+def load_upload(
     path: Path, bank: "Bank", options: "ReadOptions", purpose: Literal["dataset", "scoring"]
-) -> "Responses":
+) -> "Upload":
     from anchorline.files.responses import read_responses
 
     upload = read_responses(read_input(path), bank, options, purpose)
     warn_all(upload.summary.warnings)
-    return upload.responses
+    return upload
 
 
 def warn_all(warnings: Iterable[str]) -> None:

@@ -2,6 +2,7 @@
 
 import json
 import sys
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -50,7 +51,10 @@ def score(
         sheet = score_offline(Path(bank), responses, reading, scoring)
         data = sheet.to_json() if as_json else to_csv(sheet.to_frame())
     else:
-        data = connect().score_file(bank, files.read_input(responses), reading, scoring, as_json)
+        file = files.read_input(responses)
+        data = connect().score_file(
+            bank, file, reading, scoring, as_json, lambda warning: files.warn_all([warning])
+        )
     if out:
         files.write_output(out, _workbook(data) if kind == ".xlsx" else data)
     elif not sys.stdout.isatty():
@@ -70,8 +74,9 @@ def score_offline(
     if scoring.version:
         raise click.UsageError("--version goes with a bank in the service; a file is one version.")
     bank = files.load_bank(bank_file)
-    read = files.load_responses(responses, bank, reading, "scoring")
-    return Scorer(bank, 1).score_file(read, scoring)
+    upload = files.load_upload(responses, bank, reading, "scoring")
+    sheet = Scorer(bank, 1).score_file(upload.responses, scoring)
+    return replace(sheet, warnings=upload.summary.warnings)
 
 
 def sheet_of(csv: bytes, *columns: str) -> "pl.DataFrame":

@@ -1,7 +1,8 @@
 """The service's operations as methods. A refusal is raised as an `anchorline.errors` error."""
 
 import time
-from collections.abc import Iterator, Mapping, Sequence
+import warnings
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from io import BytesIO
 from os import PathLike
 from pathlib import Path
@@ -15,6 +16,7 @@ from anchorline.errors import Conflict
 from anchorline.files.lms.gradebook import Gradebook, GradebookOptions
 from anchorline.files.options import ReadOptions
 from anchorline.files.responses import UploadSummary
+from anchorline.headers import WARNINGS, decode_warnings
 from anchorline.irt.arrays import Progress, no_progress
 from anchorline.operations.access import Role
 from anchorline.operations.audit import AuditEntry
@@ -159,11 +161,15 @@ class Client(Transport):
         reading: ReadOptions | None = None,
         scoring: ScoringOptions | None = None,
         as_json: bool = False,
+        warn: Callable[[str], object] = warnings.warn,
     ) -> bytes:
-        """The scores as CSV, or as the JSON of a `BatchAnswer`."""
+        """The scores as CSV, or as the JSON of a `BatchAnswer`. `warn` gets the file's warnings."""
         path, query = route("banks", bank, "scores", "batch"), chosen(reading) | chosen(scoring)
         accept = "application/json" if as_json else "text/csv"
-        return self.request("POST", path, query, **_sending(file, accept)).content
+        answer = self.request("POST", path, query, **_sending(file, accept))
+        for warning in decode_warnings(answer.headers.get(WARNINGS, "")):
+            warn(warning)
+        return answer.content
 
     def gradebook(
         self, dataset: str, options: GradebookOptions, scoring: ScoringOptions | None = None

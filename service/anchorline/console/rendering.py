@@ -1,5 +1,6 @@
 """Pages, redirects and downloads, with the headers that keep them safe."""
 
+from collections.abc import Sequence
 from datetime import datetime
 from functools import cache
 from typing import Any
@@ -10,6 +11,7 @@ from fastapi.responses import HTMLResponse, RedirectResponse
 from jinja2 import ChoiceLoader, PackageLoader
 
 from anchorline.errors import AnchorlineError
+from anchorline.headers import encode_warnings
 from anchorline.options import options_of
 from anchorline.report.rendering import TEMPLATES as REPORT_TEMPLATES
 from anchorline.scoring.reporting import shown
@@ -65,9 +67,9 @@ def go_to(*parts: object, **query: object) -> Response:
     return RedirectResponse(url(*parts, **query), 303)
 
 
-def download(content: bytes, name: str, warning: str = "") -> Response:
-    """`name` is made of ids that the service has checked. The page's script shows `warning`."""
+def download(content: bytes, name: str, warnings: Sequence[str] = ()) -> Response:
+    """`name` is made of ids that the service has checked. The page's script shows `warnings`."""
     headers = _PRIVATE | {"Content-Disposition": f'attachment; filename="{name}"'}
-    if warning:
-        headers["Download-Warning"] = quote(warning)
+    if warnings:
+        headers["Download-Warning"] = encode_warnings(warnings)
     return Response(content, headers=headers, media_type="application/octet-stream")

@@ -1,5 +1,7 @@
 """Finding the scorer of a bank version. Scoring stores nothing."""
 
+from dataclasses import replace
+
 from anchorline.bank.document import Bank
 from anchorline.files.options import ReadOptions
 from anchorline.files.responses import read_responses
@@ -72,7 +74,7 @@ def _score_file(
     """Needs no database, even in a process that has no scorer yet."""
     scorer = context.scorers.peek(bank.id, version) or Scorer(bank, version)
     upload = read_responses(data, bank, reading, "scoring")
-    return scorer.score_file(upload.responses, scoring)
+    return replace(scorer.score_file(upload.responses, scoring), warnings=upload.summary.warnings)
 
 
 def _active_version(context: Context, bank_id: str) -> int | None:

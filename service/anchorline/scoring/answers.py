@@ -2,6 +2,8 @@
 
 from typing import Literal
 
+from pydantic import Field
+
 from anchorline.schema import Document
 
 Status = Literal["ok", "few_responses", "incomplete", "no_finite_estimate", "no_responses"]
@@ -50,5 +52,7 @@ class FaultyPerson(Document):
 class BatchAnswer(Document):
     bank: str
     version: int
+    warnings: list[str] = Field(default_factory=list)
+    """What may have been misread in a file."""
     persons: list[ScoredPerson | FaultyPerson]
     """In the order of the request."""

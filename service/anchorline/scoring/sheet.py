@@ -1,6 +1,6 @@
 """The scores of many persons, as JSON or as a table."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import orjson
@@ -26,6 +26,8 @@ class ScoreSheet:
     """By row index from 0, the persons who could not be scored."""
     numbered: pl.Series | None = None
     """Which ids came as JSON numbers, and so go back as numbers."""
+    warnings: Sequence[str] = ()
+    """About the file that the responses were read from."""
 
     def __len__(self) -> int:
         return len(self.persons)
@@ -59,7 +61,8 @@ class ScoreSheet:
 
     def json_parts(self) -> Iterator[bytes]:
         """`to_json` in pieces of a few megabytes, for streaming."""
-        yield orjson.dumps({"bank": self.bank, "version": self.version})[:-1] + b',"persons":['
+        head = {"bank": self.bank, "version": self.version, "warnings": self.warnings}
+        yield orjson.dumps(head)[:-1] + b',"persons":['
         errors = self._by_fault([_error_json(fault) for fault in self.faults.values()])
         for start in range(0, len(self), _JSON_ROWS):
             yield b"," * (start > 0) + self._json_rows(slice(start, start + _JSON_ROWS), errors)

@@ -15,6 +15,7 @@ from anchorline.api.problems import invalid_request
 from anchorline.errors import Invalid, quoted
 from anchorline.files import limits
 from anchorline.files.options import ReadOptions
+from anchorline.headers import WARNINGS, encode_warnings
 from anchorline.operations.access import Actor
 from anchorline.operations.context import Context
 from anchorline.operations.offload import offload
@@ -26,6 +27,10 @@ from anchorline.scoring.sheet import ScoreSheet
 router = APIRouter(prefix="/v1/banks", tags=["Scoring"])
 
 _OBJECT = re.compile(rb"\s*\{")
+_WARNINGS = {
+    "description": "What may have been misread in a file: one warning a line, percent-encoded.",
+    "schema": {"type": "string"},
+}
 
 
 class FileQuery(ScoringOptions, ReadOptions):
@@ -35,7 +40,7 @@ class FileQuery(ScoringOptions, ReadOptions):
 @router.post(
     "/{bank}/scores/batch",
     response_model=BatchAnswer,
-    responses={200: {"content": {"text/csv": {}}}},
+    responses={200: {"content": {"text/csv": {}}, "headers": {WARNINGS: _WARNINGS}}},
     openapi_extra=body_of(json_content("BatchRequest", examples.BATCH) | FILE_CONTENT),
 )
 def score_batch(
@@ -59,8 +64,12 @@ def score_batch(
         reading, scoring = part_of(query, ReadOptions), part_of(query, ScoringOptions)
         sheet = score_file(context, key, bank, data, reading, scoring)
     if "text/csv" in request.headers.get("accept", ""):
-        return csv_file(sheet.to_frame(), f"{bank}-scores")
-    return StreamingResponse(sheet.json_parts(), media_type="application/json")
+        answer = csv_file(sheet.to_frame(), f"{bank}-scores")
+    else:
+        answer = StreamingResponse(sheet.json_parts(), media_type="application/json")
+    if sheet.warnings:
+        answer.headers[WARNINGS] = encode_warnings(sheet.warnings)
+    return answer
 
 
 def _is_batch_request(request: Request, data: bytes) -> bool:

@@ -69,7 +69,7 @@ def download_gradebook(visit: SignedIn, form: Posted, dataset_id: str) -> Respon
     gradebook = dataset_gradebook(*visit.acting, dataset_id, *options)
     warning = f"Persons who have no grade, and so no row: {gradebook.left_out:,}."
     return download(
-        gradebook.csv, f"{options[0].format}-grades.csv", warning if gradebook.left_out else ""
+        gradebook.csv, f"{options[0].format}-grades.csv", [warning] if gradebook.left_out else []
     )
 
 

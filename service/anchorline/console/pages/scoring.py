@@ -35,17 +35,18 @@ def score_page(visit: SignedIn, bank_id: str, booklet: str | None = None) -> Res
 def score_upload(visit: SignedIn, form: Posted, bank_id: str) -> Response:
     options = form.options(ReadOptions), form.options(ScoringOptions)
     sheet = score_file(*visit.acting, bank_id, form.file(), *options)
-    return download(to_csv(sheet.to_frame()), f"{sheet.bank}-scores.csv", _unscored(sheet))
+    warnings = [*_unscored(sheet), *sheet.warnings]
+    return download(to_csv(sheet.to_frame()), f"{sheet.bank}-scores.csv", warnings)
 
 
-def _unscored(sheet: ScoreSheet) -> str:
+def _unscored(sheet: ScoreSheet) -> list[str]:
     if not sheet.faults:
-        return ""
+        return []
     first = sheet.faults[min(sheet.faults)].detail[:200]
-    return (
+    return [
         f"Persons who could not be scored: {len(sheet.faults):,} of {len(sheet):,}. "
         f"The column error_detail says why. The first: {first}"
-    )
+    ]
 
 
 @router.post("/score-person")

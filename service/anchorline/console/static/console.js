@@ -36,7 +36,11 @@ async function send(form, button) {
   } else if (file) {
     await save(response, file[1]);
     const warning = decodeURIComponent(response.headers.get("Download-Warning") ?? "");
-    show(form, box(warning ? "look" : "fine", `Saved as ${file[1]}. ${warning}`));
+    const saved = box(warning ? "look" : "fine", `Saved as ${file[1]}.`);
+    for (const textContent of warning.split("\n").filter(Boolean)) {
+      saved.append(Object.assign(document.createElement("p"), { textContent }));
+    }
+    show(form, saved);
   } else {
     const outcome = (await parsed(response)).getElementById("outcome");
     show(form, outcome ?? box("blocks", `The service answered with status ${response.status}.`));
