@@ -213,6 +213,14 @@ def test_an_excel_97_workbook():
     assert rows(data) == ROWS
 
 
+def test_an_excel_97_formula_that_was_never_calculated():
+    data = (Path(__file__).parent / "uncalculated.xls").read_bytes()  # xlwt 1.3.0, =2-1 in B3.
+    error = refusal(data)
+    assert (error.code, "Cell B3 " in error.detail) == ("uncalculated_formula", True)
+    by_a_spreadsheet_program = data.replace(b"None    ", b"\x04\0\0Anna ")
+    assert rows(by_a_spreadsheet_program) == [("a", "0"), ("b", None)]
+
+
 def test_a_compressed_spss_file(tmp_path):
     import pyreadstat
 

@@ -1,6 +1,8 @@
 """Excel workbooks, read by calamine."""
 
 import io
+import re
+import struct
 import zipfile
 from collections.abc import Callable, Collection, Iterator
 from functools import partial
@@ -8,7 +10,7 @@ from typing import Any
 
 import polars as pl
 
-from anchorline.errors import quoted
+from anchorline.errors import Invalid, quoted
 from anchorline.files import limits
 from anchorline.files.source import (
     HEADER_SEARCH_ROWS,
@@ -30,6 +32,9 @@ _XLSXWRITER = b'<calcPr calcId="124519" fullCalcOnLoad="1"/>'
 _FORMULA = r'<c r="([A-Z]+\d+)"(?: s="\d+")?(?: t="n")?><f[^<>]*(?:/>|>[^<>]*</f>)'
 _NO_VALUE = r"(?:<v\s*/>|<v></v>|</c>)"
 _NO_VALUE_OR_ZERO = rf"(?:{_NO_VALUE}|<v>0</v>)"
+# In .xls, xlwt saves every formula with the result "", which is a true result in other files.
+_XLWT = b"\x5c\x00\x70\x00None    "  # Its record of the author.
+_XLWT_FORMULA = re.compile(rb"\x06\x00..(....)..\x03\x00{5}\xff\xff.\x00{5}", re.DOTALL)
 
 
 def open_sheets(data: bytes, only: str | None = None) -> dict[str, pl.DataFrame]:
@@ -39,6 +44,8 @@ def open_sheets(data: bytes, only: str | None = None) -> dict[str, pl.DataFrame]
     with parsing("an Excel workbook"):
         if data.startswith(b"PK"):
             _check_parts(data)
+        else:
+            _check_xls_formulas(data)
         book = fastexcel.read_excel(data)
         names = [name for name in book.sheet_names if only is None or fold(name) == fold(only)]
         if not names:
@@ -123,6 +130,21 @@ def _top(cells: pl.DataFrame) -> list[tuple[str | None, ...]]:
     return cells.head(HEADER_SEARCH_ROWS).drop(ROW).rows()
 
 
+def _check_xls_formulas(data: bytes) -> None:
+    if _XLWT in data[:1024] and (formula := _XLWT_FORMULA.search(data)):
+        from xlsxwriter.utility import xl_rowcol_to_cell
+
+        raise _uncalculated(xl_rowcol_to_cell(*struct.unpack("<HH", formula[1])))
+
+
+def _uncalculated(cell: str) -> Invalid:
+    detail = (
+        f"Cell {cell} holds a formula that was saved without its result. "
+        "Open the workbook in a spreadsheet program, recalculate it, and save it."
+    )
+    return refusal("uncalculated_formula", detail)
+
+
 def _check_parts(data: bytes) -> None:
     """Refuse what calamine would hold at a cost of gigabytes, or would read as a blank."""
     with zipfile.ZipFile(io.BytesIO(data)) as archive:
@@ -153,11 +175,7 @@ def _extent(pieces: Iterator[bytes], unsaved: str) -> int:
         xml = pl.Series([(rest + piece).decode("latin-1")])
         rest = piece[-10_000:]
         if place := xml.str.extract(unsaved).item():
-            detail = (
-                f"Cell {place[:20]} holds a formula that was saved without its result. "
-                "Open the workbook in a spreadsheet program, recalculate it, and save it."
-            )
-            raise refusal("uncalculated_formula", detail)
+            raise _uncalculated(place[:20])
         found = xml.str.extract_all(cell).explode().drop_nulls()
         if len(found):
             places = found.str.extract(r"""\sr\s*=\s*["'](\w+)""").str.to_uppercase()
