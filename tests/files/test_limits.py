@@ -3,13 +3,21 @@ import io
 import tracemalloc
 import zipfile
 import zlib
+from concurrent.futures import ThreadPoolExecutor, wait
 
 import polars as pl
+import psutil
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 import xlsxwriter
 
+from anchorline.errors import TooLarge
 from anchorline.files import limits
-from tests.support.response_files import WRITERS, parquet, refusal
+from anchorline.files.formats.parquet import open_parquet
+from tests.support.response_files import WRITERS, parquet, refusal, rows
+
+NOTE = "x" * 5000
 
 
 def test_a_gzip_bomb_is_refused_without_being_held(monkeypatch):
@@ -40,11 +48,39 @@ def test_one_far_cell_in_a_workbook():
     assert refusal(file.getvalue()).status == 413
 
 
-def test_parquet_that_repeats_one_long_text():
-    frame = pl.select(
-        q1=pl.repeat(1, 20_000), note=pl.repeat("x" * 100_000, 20_000).cast(pl.Categorical)
-    )
-    assert refusal(parquet(frame)).status == 413
+def refused_in_little_memory(data):
+    process = psutil.Process()
+    before = peak = process.memory_info().rss
+    with ThreadPoolExecutor(1) as pool:
+        reading = pool.submit(refusal, data)
+        while not wait([reading], 0.005).done:
+            peak = max(peak, process.memory_info().rss)
+    assert peak - before < 300 << 20
+    return reading.result()
+
+
+@pytest.mark.parametrize("kind", [pl.String, pl.Categorical, pl.Enum([NOTE])], ids=range(3))
+def test_parquet_that_repeats_one_long_text(kind):
+    frame = pl.DataFrame({"q1": [1], "note": pl.Series([NOTE], dtype=kind)})[[0] * 400_000]
+    assert "after decompression" in refused_in_little_memory(parquet(frame)).detail
+
+
+def test_parquet_that_stores_texts_as_changes(monkeypatch):
+    def written(times):
+        file, part = io.BytesIO(), pa.table({"q1": [1] * 1000, "note": [NOTE] * 1000})
+        style = {"use_dictionary": False, "column_encoding": {"note": "DELTA_BYTE_ARRAY"}}
+        pq.write_table(pa.concat_tables([part] * times), file, **style)
+        return file.getvalue()
+
+    monkeypatch.setattr(limits, "MAX_BYTES", 50 << 20)
+    assert "after decompression" in refused_in_little_memory(written(200)).detail
+    assert rows(written(1))[-1] == ("1000", "1", NOTE)
+
+
+def test_parquet_with_too_many_rows_is_refused_by_its_footer(monkeypatch):
+    monkeypatch.setattr(limits, "MAX_ROWS", 2)
+    with pytest.raises(TooLarge, match="more than 2 rows"):
+        open_parquet(parquet(pl.DataFrame({"q1": [1, 0, 1]})))
 
 
 @pytest.mark.parametrize("name", ["csv", "excel", "parquet", "json"])

@@ -2,12 +2,15 @@
 
 import io
 from collections.abc import Iterator
+from typing import Any
 
 import polars as pl
 import polars.selectors as cs
 
 from anchorline.files import limits
 from anchorline.files.source import Source, as_batch, headings, parsing, refusal
+
+_UNPACKED = "bytes after decompression"
 
 
 def open_parquet(data: bytes) -> Source:
@@ -17,8 +20,10 @@ def open_parquet(data: bytes) -> Source:
         # Polars does not tell the sizes that the footer states.
         footer = pyarrow.parquet.read_metadata(io.BytesIO(data))
         limits.check_shape(footer.num_rows, footer.num_columns)
-        size = sum(footer.row_group(g).total_byte_size for g in range(footer.num_row_groups))
-        limits.check(size, limits.MAX_BYTES, "bytes after decompression")
+        limits.check(footer.num_rows, limits.MAX_ROWS, "rows")
+        groups = [footer.row_group(g) for g in range(footer.num_row_groups)]
+        limits.check(sum(group.total_byte_size for group in groups), limits.MAX_BYTES, _UNPACKED)
+        _check_prefixed_texts(data, groups)
         schema = pl.read_parquet_schema(data)
     for name, dtype in schema.items():
         if dtype.is_nested():
@@ -29,10 +34,32 @@ def open_parquet(data: bytes) -> Source:
         step, size = max(1, limits.BATCH_CELLS // max(1, len(schema))), 0
         for start in range(0, footer.num_rows, step):
             with parsing("Parquet"):
-                batch = as_batch(pl.scan_parquet(data).slice(start, step).collect(), start + 1)
+                frame = pl.scan_parquet(data).slice(start, step).collect()
+                # Categories take their full room only as text, so they are measured first.
+                spelt = _total(frame, (cs.categorical() | cs.enum()).cat.len_bytes())
+                limits.check(size + spelt, limits.MAX_BYTES, _UNPACKED)
+                batch = as_batch(frame, start + 1)
             # A text is stored once however often it occurs, so the footer does not count it all.
-            size += sum(batch.select(cs.string().str.len_bytes().cast(pl.Int64).sum()).row(0))
-            limits.check(size, limits.MAX_BYTES, "bytes after decompression")
+            size += _total(batch, cs.string().str.len_bytes())
+            limits.check(size, limits.MAX_BYTES, _UNPACKED)
             yield batch
 
     return Source("parquet", headings(list(schema)), batches)
+
+
+def _total(frame: pl.DataFrame, lengths: pl.Expr) -> int:
+    return sum(column.item() for column in frame.select(lengths.cast(pl.Int64).sum()))
+
+
+def _check_prefixed_texts(data: bytes, groups: list[Any]) -> None:
+    """Texts stored as changes to the one before are spelt out on reading: measure a few a time."""
+    import pyarrow.parquet
+
+    parts = (group.column(c) for group in groups for c in range(group.num_columns))
+    names = {part.path_in_schema for part in parts if "DELTA_BYTE_ARRAY" in part.encodings}
+    size = 0
+    for name in names:
+        file = pyarrow.parquet.ParquetFile(pyarrow.BufferReader(data))
+        for piece in file.iter_batches(2000, columns=[name], use_threads=False):
+            size += piece.nbytes - 4 * len(piece)  # Without the offsets.
+            limits.check(size, limits.MAX_BYTES, _UNPACKED)
