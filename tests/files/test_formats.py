@@ -10,6 +10,7 @@ import xlsxwriter
 from anchorline.files.formats import delimited
 from anchorline.files.output import to_xlsx
 from anchorline.files.tables import read_sheets, read_table
+from tests.support.exports import zipped
 from tests.support.response_files import WRITERS, bank_of, parquet, read, refusal, rows, spss
 
 FRAME = pl.DataFrame(
@@ -49,6 +50,12 @@ def test_every_format_gives_the_same_responses(name):
         "Answers by person to q1 and q2 and q3\nid,item,resp\na,q1,1\nb,q1,0\na,q2,B\n",
         json.dumps({"person": ["a", "b"], "q1": [1, 0], "q2": ["B", None]}),
         '{"persons": [{"id": "a", "responses": {"q1": 1, "q2": "B"}}, {"id": "b", "q1": 0}]}',
+        '{"person":{"0":"a","1":"b"},"q1":{"0":1.0,"1":0.0},"q2":{"1":null,"0":"B"}}',
+        '{"q1":{"a":1,"b":0},"q2":{"a":"B","b":null}}',
+        '{"a":{"q1":1,"q2":"B"},"b":{"q1":0,"q2":null}}',
+        '{"columns":["q1","q2"],"index":["a","b"],"data":[[1,"B"],[0,null]]}',
+        '{"columns":["person","q1","q2"],"index":[0,1],"data":[["a",1,"B"],["b",0,null]]}',
+        '{"columns":["person","q1","q2"],"data":[["a",1,"B"],["b",0,null]]}',
     ],
 )
 def test_ways_of_typing_one_table(text):
@@ -59,6 +66,23 @@ def test_a_file_without_a_header_needs_its_columns_named():
     assert "'columns'" in refusal("a,1,B\nb,0,A\n").detail
     assert rows("a,1,B\nb,0,A\n", columns="person,q1,q2") == [("a", "1", "B"), ("b", "0", "A")]
     assert refusal("a,1,B\n", columns="person,q1").code == "wrong_column_count"
+
+
+@pytest.mark.parametrize("name", ["csv", "excel"])
+def test_a_zip_archive_of_one_file(name):
+    files = {"data/": "", "data/spring": WRITERS[name](FRAME), "__MACOSX/data/._spring": "\0"}
+    assert rows(zipped(files)) == ROWS
+    assert "archive of one file" in refusal(zipped(files | {"autumn.csv": "q1\n1"})).detail
+    assert refusal(zipped(files)[:-30]).code == "unreadable_file"
+
+
+def test_a_json_frame_is_never_read_sideways():
+    bank = bank_of([{"id": "1"}, {"id": "2"}])
+    frame = {"1": {"1": 1, "2": 1}, "2": {"1": 0, "2": 0}}
+    assert refusal(json.dumps(frame), bank).code == "ambiguous_json"
+    named = {"person": {"1": "a", "2": "b"}} | frame
+    assert rows(json.dumps(named), bank) == [("a", "1", "0"), ("b", "1", "0")]
+    assert rows('{"responses": {"1": 1, "2": 0}}', bank) == [("1", "1", "0")]
 
 
 def test_fixed_width():
@@ -172,12 +196,14 @@ def test_a_table_without_a_header_may_be_ragged():
         (b"person,item,response", "no_persons"),
         (b'[{"q1": 1, "q1": 0}]', "repeated_column"),
         (b'[{"q1": [1]}]', "nested_column"),
+        (b'{"columns": ["q1", "q1"], "data": [[1, 0]]}', "repeated_column"),
+        (b'{"columns": ["q1", "q2"], "data": [[1]]}', "unreadable_file"),
         (b"[" * 100_000, "unreadable_file"),
         (parquet(pl.DataFrame({"q1": [[1]]})), "nested_column"),
         (gzip.compress(b"person,q1\na,1\n")[:-9], "unreadable_file"),
         (b"$FL2 nothing more", "unreadable_file"),
     ],
-    ids=range(10),
+    ids=range(12),
 )
 def test_files_that_hold_no_table(data, code):
     assert refusal(data).code == code

@@ -11,8 +11,9 @@ from anchorline.files.formats.delimited import open_delimited
 from anchorline.files.formats.fixed_width import open_fixed_width
 from anchorline.files.formats.parquet import open_parquet
 from anchorline.files.options import TableOptions
+from anchorline.files.packing import unpack
 from anchorline.files.source import ROW, Source, fold, refusal, tidy
-from anchorline.files.text import to_utf8, unpack
+from anchorline.files.text import to_utf8
 
 _DEFAULTS = TableOptions()
 
@@ -87,7 +88,7 @@ def _open(data: bytes, known: Collection[str], options: TableOptions, has_header
     if options.layout:
         source = open_fixed_width(text, options.layout, options.items or [])
     elif records.START.match(text):
-        source = records.open_records(text)
+        source = records.open_records(text, known)
     else:
         source = open_delimited(text, known, has_header)
     source.warnings.extend(warnings)

@@ -1,16 +1,16 @@
-"""JSON: a list of records, JSON Lines, or an object of columns."""
+"""JSON: a list of records, JSON Lines, an object of columns, or a pandas frame."""
 
 import json
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Collection, Iterable, Iterator
 from typing import Any
 
 import polars as pl
 
 from anchorline.errors import quoted
 from anchorline.files import limits
-from anchorline.files.source import Source, as_batch, headings, parsing, refusal
+from anchorline.files.source import Source, as_batch, fold, headings, parsing, refusal
 
 START = re.compile(rb'\s*(\{\s*["}]|\[\s*[\[\]{])')
 _SPACE = re.compile(r"\s*")
@@ -18,12 +18,13 @@ _SPACE = re.compile(r"\s*")
 Record = dict[str, Any]
 
 
-def open_records(data: bytes) -> Source:
+def open_records(data: bytes, expected: Collection[str]) -> Source:
     limits.check(len(data), limits.MAX_JSON_BYTES, "bytes of JSON", limits.USE_CSV)
     values = sum(map(data.count, (b",", b"{", b"[")))
     limits.check(values, limits.MAX_JSON_VALUES, "JSON values", limits.USE_CSV)
     with parsing("JSON"):
-        records = [_flat(r, row) for row, r in enumerate(_records(list(_documents(data))), 1)]
+        found = _records(list(_documents(data)), expected)
+        records = [_flat(record, row) for row, record in enumerate(found, 1)]
         names = list({name: None for record in records for name in record})
         limits.check_shape(len(records), len(names))
         header = headings(names)
@@ -59,12 +60,16 @@ def _object(pairs: list[tuple[str, Any]]) -> Record:
     return record
 
 
-def _records(documents: list[Any]) -> list[Any]:
+def _records(documents: list[Any], expected: Collection[str]) -> list[Any]:
     if len(documents) > 1:
         return documents
     (document,) = documents
     if isinstance(document, list):
         return document
+    if document.keys() - {"index"} == {"columns", "data"}:
+        return _split_frame(document)
+    if "responses" not in document and set(map(type, document.values())) == {dict}:
+        return _labelled_frame(document, expected)
     lists = [value for value in document.values() if isinstance(value, list)]
     if len(document) == len(lists) == 1 and all(isinstance(entry, dict) for entry in lists[0]):
         return lists[0]
@@ -73,6 +78,38 @@ def _records(documents: list[Any]) -> list[Any]:
     if len(set(map(len, lists))) > 1:
         raise refusal("unreadable_file", "The columns of the JSON object differ in length.")
     return [dict(zip(document, row, strict=True)) for row in zip(*lists, strict=True)]
+
+
+def _split_frame(frame: Record) -> list[Record]:
+    """pandas' orient `split`. Its row labels become a first column with no heading, as in CSV."""
+    names, rows = frame["columns"], frame["data"]
+    labels = frame.get("index", [None] * len(rows))
+    if len(labels) != len(rows) or any(type(r) is not list or len(r) != len(names) for r in rows):
+        raise refusal("unreadable_file", "The JSON 'data' does not fit its 'columns' and 'index'.")
+    records = [_object(list(zip(names, row, strict=True))) for row in rows]
+    return _with_labels(zip(labels, records, strict=True)) if "index" in frame else records
+
+
+def _labelled_frame(frame: dict[str, Record], expected: Collection[str]) -> list[Record]:
+    """pandas' orients `columns` and `index`, which only their headings tell apart."""
+    rows: dict[str, Record] = {}
+    for name, column in frame.items():
+        for label, value in column.items():
+            rows.setdefault(label, {})[name] = value
+    by_column, by_row = (
+        any(fold(key) in expected and not key.isdecimal() for key in keys) for keys in (frame, rows)
+    )
+    if by_column == by_row:
+        detail = (
+            f"It is not clear whether the JSON keys {quoted(frame, 3)} are columns or rows. Check "
+            "the headings, or save the table as a list of records (in pandas, orient='records')."
+        )
+        raise refusal("ambiguous_json", detail)
+    return _with_labels((rows if by_column else frame).items())
+
+
+def _with_labels(rows: Iterable[tuple[Any, Record]]) -> list[Record]:
+    return [_object([("", label), *record.items()]) for label, record in rows]
 
 
 def _flat(record: Any, row: int) -> Record:
