@@ -2,6 +2,7 @@
 
 from sqlalchemy import Connection
 
+from anchorline.bank.document import Bank
 from anchorline.errors import Invalid, NotFound
 from anchorline.evidence.raters import RaterAgreement, rater_agreement
 from anchorline.evidence.ratings import RatingOptions, read_ratings
@@ -10,6 +11,7 @@ from anchorline.operations.audit import record
 from anchorline.operations.banks import get_bank, lock_bank
 from anchorline.operations.calibrations import get_calibration
 from anchorline.operations.context import Context
+from anchorline.operations.offload import offload, presumed_size
 from anchorline.store.blobs import delete_blob, get_blob, put_blob
 
 _BLOB = "raters"
@@ -34,8 +36,7 @@ def compare_raters(
         and get_calibration(context, actor, calibration_id).bank != bank_id
     ):
         raise Invalid("wrong_bank", f"Calibration {calibration_id!r} belongs to another bank.")
-    ratings, warnings = read_ratings(data, bank, options)
-    found = rater_agreement(bank, ratings)
+    found, warnings = offload(_compare, presumed_size(data), context, bank, data, options)
     if calibration_id is not None:
         with context.write() as transaction:
             lock_bank(transaction, bank_id)
@@ -59,3 +60,10 @@ def get_raters(context: Context, actor: Actor, calibration_id: str) -> RaterAgre
 def attached_raters(connection: Connection, calibration_id: str) -> RaterAgreement | None:
     stored = get_blob(connection, calibration_id, _BLOB)
     return RaterAgreement.model_validate_json(stored) if stored else None
+
+
+def _compare(
+    _context: Context, bank: Bank, data: bytes, options: RatingOptions
+) -> tuple[RaterAgreement, list[str]]:
+    ratings, warnings = read_ratings(data, bank, options)
+    return rater_agreement(bank, ratings), warnings
