@@ -15,6 +15,7 @@ import xlsxwriter
 from anchorline.errors import TooLarge
 from anchorline.files import limits
 from anchorline.files.formats.parquet import open_parquet
+from tests.support.exports import zipped
 from tests.support.response_files import WRITERS, parquet, refusal, rows
 
 NOTE = "x" * 5000
@@ -37,6 +38,11 @@ def test_a_zip_bomb(monkeypatch):
     with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr("xl/workbook.xml", bytes(2 << 20))
     assert refusal(file.getvalue()).status == 413
+
+
+def test_a_zipped_table_counts_at_its_full_size(monkeypatch):
+    monkeypatch.setattr(limits, "MAX_BYTES", 1000)
+    assert "after decompression" in refusal(zipped({"a.csv": "q1\n" + "1\n" * 500})).detail
 
 
 def test_one_far_cell_in_a_workbook():

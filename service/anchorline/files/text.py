@@ -1,13 +1,13 @@
-"""From the bytes that were sent to the bytes that are parsed: decompression and encodings."""
+"""Text files in any encoding, as UTF-8."""
 
 import codecs
-import gzip
 import io
 import re
 from collections.abc import Iterator
 
 from anchorline.errors import quoted
 from anchorline.files import limits
+from anchorline.files.packing import unpack
 from anchorline.files.source import parsing, refusal
 
 _PIECE = 1 << 20
@@ -23,19 +23,6 @@ _NOT_WESTERN = re.compile(
     rb"[\xc0-\xff]{4}|[\xc2\xc3][\x80-\xbf]|[\x81\x8d\x8f\x90\x9d]"
     rb"|[A-Za-z][\x82-\x84\x86-\x89\xa1-\xac\xaf\xb1-\xb3\xb9\xbc-\xbf][a-z\xe0-\xff]"
 )
-
-
-def unpack(data: bytes) -> bytes:
-    """The content of a gzip file; any other file as it is."""
-    limits.check(len(data), limits.MAX_BYTES, "bytes")
-    if not data.startswith(b"\x1f\x8b"):
-        return data
-    with parsing("gzip"), gzip.GzipFile(fileobj=io.BytesIO(data)) as file:
-        # Measured first, so that a file past the limit is never held in memory.
-        size = file.seek(limits.MAX_BYTES + 1)
-        limits.check(size, limits.MAX_BYTES, "bytes after decompression")
-        file.seek(0)
-        return file.read(size)
 
 
 def to_utf8(data: bytes, encoding: str | None = None) -> tuple[bytes, list[str]]:

@@ -13,8 +13,9 @@ from anchorline.files.banks.rows import Line, Row, Sheet, field_name, lines_of
 from anchorline.files.banks.writing import TableName
 from anchorline.files.formats.workbook import SIGNATURES
 from anchorline.files.options import TableOptions
+from anchorline.files.packing import unpack
 from anchorline.files.source import parsing
-from anchorline.files.text import read_text, unpack
+from anchorline.files.text import read_text
 
 MAX_BYTES = 64 << 20
 TABLES: tuple[str, ...] = get_args(TableName)

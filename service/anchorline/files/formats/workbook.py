@@ -149,7 +149,10 @@ def _check_parts(data: bytes) -> None:
     """Refuse what calamine would hold at a cost of gigabytes, or would read as a blank."""
     with zipfile.ZipFile(io.BytesIO(data)) as archive:
         if "xl/workbook.xml" not in archive.namelist():
-            detail = "The file is a zip archive but no .xlsx workbook. Save it as .xlsx or CSV."
+            detail = (
+                "The file is a zip archive, but neither an .xlsx workbook nor an archive of one "
+                "file. Send one table, as .xlsx or CSV."
+            )
             raise refusal("unreadable_file", detail)
         size = sum(member.file_size for member in archive.infolist())
         limits.check(size, limits.MAX_WORKBOOK_BYTES, "bytes after decompression", limits.USE_CSV)

@@ -16,7 +16,7 @@ from anchorline.files.lms.moodle import read_moodle
 from anchorline.files.lms.qti import read_qti
 from anchorline.files.lms.quiz import Answer, Attempt, Mark, NoMark, Question, Quiz, about
 from anchorline.files.options import ReadOptions
-from anchorline.files.text import unpack
+from anchorline.files.packing import gunzip
 
 OMITTED = "omitted"
 NOT_ADMINISTERED = "not_administered"
@@ -37,7 +37,7 @@ def read_quiz(data: bytes, options: ReadOptions) -> Quiz:
         if options.person:
             detail = "QTI results have no columns, so the option 'person' does not apply."
             raise Invalid("invalid_option", detail)
-        quiz = read_qti(unpack(data), options.attempt)
+        quiz = read_qti(gunzip(data), options.attempt)
     else:
         quiz = (read_moodle if options.format == "moodle" else read_canvas)(data, options)
     if not quiz.attempts:
