@@ -49,10 +49,35 @@ def test_every_page_needs_a_session_and_every_form_its_token(http):
     assert ("POST", "/console/calibrations/1/publish") in ROUTES
     for method, path in ROUTES:
         answer = http.request(method, path, follow_redirects=False)
-        assert (answer.status_code, answer.headers["location"]) == (303, "/console/sign-in"), path
+        target = answer.headers["location"].partition("?")[0]
+        assert (answer.status_code, target) == (303, "/console/sign-in"), path
     sign_in(http)
     for path in (path for method, path in ROUTES if method == "POST"):
         assert "not from this session" in text_of(http.post(path, data={"csrf": "é"}), 403), path
+
+
+@pytest.mark.parametrize("by_form", [False, True])
+def test_signing_in_returns_to_the_page_that_was_asked_for(http, by_form):
+    wanted = "/console/banks/b%20%C3%A9%3F/items?q=x%26y&page=2"
+    if by_form:
+        page = http.post("/console/keys", headers={"Referer": f"http://testserver{wanted}"})
+    else:
+        page = http.get(wanted)
+    kept = html.unescape(re.search(r'name="next" value="(.*?)"', page.text)[1])
+    form = {"key": ADMIN_KEY, "next": kept}
+    answer = http.post("/console/sign-in", data=form, follow_redirects=False)
+    assert answer.headers["location"] == wanted
+
+
+def test_signing_in_never_leads_out_of_the_console(http):
+    for wanted in (
+        *("https://example.org/console/", "//example.org/console/", "/consoles", "/v1/keys"),
+        *("/console/../docs", "/console/%2E%2e/docs", "/console/..\\docs", "/console/.\t./docs"),
+        *("/console/..#", "/console/keys?a\r\nb: c"),
+    ):
+        form = {"key": ADMIN_KEY, "next": wanted}
+        answer = http.post("/console/sign-in", data=form, follow_redirects=False)
+        assert answer.headers["location"] == "/console/", wanted
 
 
 def test_the_cookie_is_private_and_is_not_the_key(http):

@@ -20,6 +20,7 @@ from anchorline.console.pages import (
     sign_in,
 )
 from anchorline.console.rendering import PREFIX, go_to, problem_page
+from anchorline.console.returning import asked_for
 from anchorline.errors import AnchorlineError, Invalid, Unauthorized
 
 _PAGES = sign_in, new_banks, banks, items, datasets, calibrations, scoring, access, lms
@@ -41,7 +42,7 @@ def install(app: FastAPI) -> None:
 
 def _explain(request: Request, error: Exception) -> Response:
     if isinstance(error, Unauthorized) and not request.url.path.endswith("/sign-in"):
-        return go_to("sign-in")
+        return go_to("sign-in", next=asked_for(request))
     if isinstance(error, HTTPException):
         refusal = AnchorlineError("bad_request", f"{error.detail.rstrip('.')}.")
         refusal.status = error.status_code

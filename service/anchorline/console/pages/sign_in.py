@@ -2,9 +2,11 @@
 
 from typing import Annotated
 
-from fastapi import APIRouter, Form, Request, Response
+from fastapi import APIRouter, Form, Query, Request, Response
+from fastapi.responses import RedirectResponse
 
 from anchorline.console.rendering import PREFIX, go_to, page, stylesheet
+from anchorline.console.returning import console_page
 from anchorline.console.visits import COOKIE, Posted, SignedIn
 from anchorline.errors import Forbidden
 from anchorline.operations.sessions import close_session, open_session
@@ -14,16 +16,21 @@ router.add_api_route("/console.css", stylesheet)
 
 
 @router.get("/sign-in")
-def sign_in_page(request: Request) -> Response:
-    return page(request, "sign_in.html")
+def sign_in_page(request: Request, wanted: Annotated[str, Query(alias="next")] = "") -> Response:
+    return page(request, "sign_in.html", wanted=console_page(wanted))
 
 
 @router.post("/sign-in")
-def sign_in(request: Request, key: Annotated[str, Form()] = "") -> Response:
+def sign_in(
+    request: Request,
+    key: Annotated[str, Form()] = "",
+    wanted: Annotated[str, Form(alias="next")] = "",
+) -> Response:
     # There is no session yet to tie a token to, so the browser's own word has to do.
     if request.headers.get("sec-fetch-site", "same-origin") != "same-origin":
         raise Forbidden("cross_site", "Sign in from the console's own page.")
-    token, response = open_session(request.app.state.context, key.strip()), go_to()
+    token = open_session(request.app.state.context, key.strip())
+    response = RedirectResponse(console_page(wanted), 303)
     secure = request.url.scheme == "https"
     response.set_cookie(COOKIE, token, path=PREFIX, secure=secure, httponly=True, samesite="lax")
     return response
