@@ -8,13 +8,14 @@ from anchorline.calibration.options import CalibrationOptions, NormalPrior
 from anchorline.calibration.rasch_family import refuse_sampling_options
 from anchorline.calibration.study import Study
 from anchorline.irt.arrays import Flags, Indices, Progress
-from anchorline.irt.em.fit import Fit, fit_em
+from anchorline.irt.em.fit import fit_em
 from anchorline.irt.em.priors import ItemPriors
 from anchorline.irt.em.review import Review, Rule, review
 from anchorline.irt.em.sample import Sample
 from anchorline.irt.em.specification import PopulationModel, Specification
-from anchorline.irt.em.start import placeholders
+from anchorline.irt.em.state import Fit
 from anchorline.irt.item import ItemModel
+from anchorline.irt.item_set import ItemSet
 from anchorline.schema import Finding
 
 _PROGRESS_PASSES = 30  # Passes over the data at which a fit is shown as half done.
@@ -29,7 +30,7 @@ def check(study: Study) -> None:
 def fit_and_review(study: ScaleStudy, options: CalibrationOptions, progress: Progress) -> Review:
     scale = study.scale
     models = [item.item_model(scale.D) for item in study.items]
-    sample = Sample.of(study.codes, placeholders(models), study.weights, study.group)
+    sample = Sample.of(study.codes, ItemSet.of(models, known=False), study.weights, study.group)
     fixed = held_anchors(study, options)
     item_of, versions = _group_versions(study, fixed)
     centre, unit = metric(study, options)
@@ -48,7 +49,9 @@ def fit_and_review(study: ScaleStudy, options: CalibrationOptions, progress: Pro
         passes += 1 / len(sample.parts)
         progress(passes / (passes + _PROGRESS_PASSES))
 
-    fit = fit_em(sample.with_items(item_of), placeholders(models + versions), specification, pulse)
+    fit = fit_em(
+        sample.with_items(item_of), ItemSet.of(models + versions, known=False), specification, pulse
+    )
     return review(fit, review_rule(study, options), pulse)
 
 

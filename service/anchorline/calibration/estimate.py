@@ -6,7 +6,7 @@ import polars as pl
 
 from anchorline.calibration.result import Diagnostics
 from anchorline.irt.arrays import Floats
-from anchorline.irt.em.fit import Fit
+from anchorline.irt.em.state import Fit
 from anchorline.schema import Finding
 
 

@@ -8,7 +8,7 @@ from anchorline.calibration.options import CalibrationOptions
 from anchorline.calibration.study import Study
 from anchorline.errors import Fault, Invalid, quoted
 from anchorline.irt.arrays import Codes, Flags, Floats, members
-from anchorline.irt.em.fit import Fit
+from anchorline.irt.em.state import Fit
 from anchorline.irt.item import EQUAL_SLOPE_MODELS
 from anchorline.irt.steps import Steps
 from anchorline.schema import Finding

@@ -25,7 +25,7 @@ class Batch:
 
 @dataclass(frozen=True, eq=False)
 class ItemSet:
-    """Items with known parameters.
+    """Items and their parameters.
 
     A table by category has one row for each category of each item: score x of item j is row
     `first_row[j] + x`. Likewise the parameters of item j start at `first_slot[j]`. Both arrays
@@ -42,26 +42,30 @@ class ItemSet:
     """The items for which Σ slope·x is sufficient."""
 
     @classmethod
-    def of(cls, models: Sequence[ItemModel]) -> "ItemSet":
-        families = [FAMILIES[item.model] for item in models]
-        packed = [family.pack(item) for family, item in zip(families, models, strict=True)]
-        first_row = np.cumsum([0, *(item.max_score + 1 for item in models)])
-        first_slot = np.cumsum([0, *map(len, packed)])
+    def of(cls, models: Sequence[ItemModel], known: bool = True) -> "ItemSet":
+        """Unless `known`, items may lack thresholds, and get arbitrary ones to be replaced."""
+        if known and any(item.thresholds is None for item in models):
+            raise ValueError("every item needs thresholds")
         alike: dict[tuple[Family, int], list[int]] = {}
         for j, item in enumerate(models):
-            alike.setdefault((families[j], item.max_score), []).append(j)
-        batches = tuple(
-            Batch(
-                family,
-                np.array(items),
-                first_row[items, None] + np.arange(max_score + 1),
-                first_slot[items, None] + np.arange(len(packed[items[0]])),
+            alike.setdefault((FAMILIES[item.model], item.max_score), []).append(j)
+        sizes, sufficient = np.zeros((2, len(models) + 1), np.intp), np.zeros(len(models), bool)
+        packed = []
+        for (family, max_score), members in alike.items():
+            items = np.array(members)
+            values = family.pack(np.array([_values(models[j]) for j in members], float))
+            sizes[:, items + 1] = [max_score + 1], [values.shape[1]]
+            sufficient[items] = family.sufficient
+            packed.append((family, items, max_score + 1, values))
+        first_row, first_slot = sizes.cumsum(axis=1)
+        parameters, batches = np.empty(first_slot[-1]), []
+        for family, items, categories, values in packed:
+            slots = first_slot[items, None] + np.arange(values.shape[1])
+            parameters[slots] = values
+            batches.append(
+                Batch(family, items, first_row[items, None] + np.arange(categories), slots)
             )
-            for (family, max_score), items in alike.items()
-        )
-        parameters = np.array([value for row in packed for value in row], float)
-        sufficient = np.array([family.sufficient for family in families], bool)
-        return cls(tuple(models), parameters, batches, first_row, first_slot, sufficient)
+        return cls(tuple(models), parameters, tuple(batches), first_row, first_slot, sufficient)
 
     def __len__(self) -> int:
         return len(self.models)
@@ -85,12 +89,12 @@ class ItemSet:
 
     @property
     def max_scores(self) -> Indices:
-        return np.diff(self.first_row) - 1
+        return self.first_row[1:] - self.first_row[:-1] - 1
 
     @property
     def row_items(self) -> Indices:
         """The item of each row of a table by category."""
-        return np.repeat(np.arange(len(self)), np.diff(self.first_row))
+        return np.arange(len(self)).repeat(self.max_scores + 1)
 
     @property
     def row_scores(self) -> Indices:
@@ -124,7 +128,10 @@ class ItemSet:
 
     def by_item(self, table: Floats) -> Floats:
         """A table by category, summed over each item's categories."""
-        return np.add.reduceat(table, self.first_row[:-1], axis=0)
+        sums = np.empty((len(self), *table.shape[1:]), table.dtype)
+        for batch in self.batches:
+            sums[batch.items] = table.take(batch.rows.T, axis=0).sum(axis=0)
+        return sums
 
     def expected_scores(self, theta: Floats) -> Floats:
         """Items × nodes."""
@@ -134,3 +141,8 @@ class ItemSet:
         """Fisher information about θ, items × nodes."""
         first, _ = self.theta_derivatives(theta)
         return self.by_item(np.exp(self.log_probabilities(theta)) * first**2)
+
+
+def _values(item: ItemModel) -> tuple[float, ...]:
+    thresholds = range(item.max_score) if item.thresholds is None else item.thresholds
+    return item.slope, *thresholds, item.guess

@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
+from scipy.linalg.blas import dger
 
 from anchorline.irt.arrays import Codes, Floats, Indices, chunks
 
@@ -53,6 +54,11 @@ class Tile:
     def indicators(self, columns: Indices, scores: Indices) -> Matrix:
         """Persons × len(columns): 1 where the person has that score in that column."""
         return self.matrix(self.codes.take(columns, axis=1) == scores.astype(np.int8))
+
+
+def add_outer(table: Floats, by_row: Floats, by_column: Floats) -> None:
+    """BLAS adds the outer product in place, where NumPy would first write it out."""
+    dger(1.0, by_column, by_row, a=table.T, overwrite_a=True)
 
 
 def make_tiles(codes: Codes, persons: Indices | None = None) -> Iterator[Tile]:

@@ -4,11 +4,10 @@ from dataclasses import dataclass
 from typing import Protocol
 
 import numpy as np
-from scipy.linalg.blas import dger
 
 from anchorline.irt.arrays import Floats, Indices
 from anchorline.irt.item_set import ItemSet
-from anchorline.irt.tiles import Tile
+from anchorline.irt.tiles import Tile, add_outer
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,8 +67,7 @@ class TilePatterns:
         by_form = self.tile.given @ zeros
         by_form += offset
         totals = by_form.take(self.form, axis=0)
-        # BLAS adds the outer product in place, where NumPy would first write it out.
-        dger(1.0, table.per_point, self.statistic, a=totals.T, overwrite_a=True)
+        add_outer(totals, self.statistic, table.per_point)
         if len(self.columns):
             gains = table.values[self.zero_rows[self.columns] + self.scores] - zeros[self.columns]
             totals += self.tile.indicators(self.columns, self.scores) @ gains

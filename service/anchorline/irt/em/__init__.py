@@ -5,14 +5,15 @@ from collections.abc import Sequence
 import numpy as np
 
 from anchorline.irt.arrays import Codes, Floats, Indices
-from anchorline.irt.em.fit import Fit, fit_em, standardised
+from anchorline.irt.em.fit import fit_em, standardised
 from anchorline.irt.em.information import observed_information
 from anchorline.irt.em.priors import ItemPriors
 from anchorline.irt.em.sample import Sample
 from anchorline.irt.em.specification import PopulationModel, Specification
-from anchorline.irt.em.start import placeholders
+from anchorline.irt.em.state import Fit
 from anchorline.irt.em.uncertainty import Uncertainty
 from anchorline.irt.item import ItemModel
+from anchorline.irt.item_set import ItemSet
 
 
 def calibrate_items(
@@ -27,7 +28,7 @@ def calibrate_items(
 
     `codes` is persons × items, and `group` numbers each person's group from 0.
     """
-    items, codes = placeholders(models), np.asarray(codes, np.int8)
+    items, codes = ItemSet.of(models, known=False), np.asarray(codes, np.int8)
     if codes.shape[1:] != (len(items),) or (codes.max(axis=0) > items.max_scores).any():
         raise ValueError("codes needs one column for each item, with no score above its max_score")
     fixed = np.array([item.thresholds is not None for item in models])

@@ -14,8 +14,8 @@ from scipy.special import chdtrc
 from anchorline.irt.arrays import Floats
 from anchorline.irt.em.cells import Cells, runs
 from anchorline.irt.em.expectation import Pulse, posteriors
-from anchorline.irt.em.fit import Fit
 from anchorline.irt.em.population import moments
+from anchorline.irt.em.state import Fit
 from anchorline.irt.item import EQUAL_SLOPE_MODELS
 
 _STRIPS = 64  # Narrow strips of ability, which are pooled into bins.

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from anchorline.irt.arrays import Floats
-from anchorline.irt.em.fit import Fit
+from anchorline.irt.em.state import Fit
 
 
 @dataclass(frozen=True, eq=False)

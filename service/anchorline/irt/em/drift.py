@@ -7,9 +7,9 @@ import numpy as np
 from scipy.special import chdtrc
 
 from anchorline.irt.arrays import Floats, Indices
-from anchorline.irt.em.fit import Fit
 from anchorline.irt.em.item_step import scoring_terms
 from anchorline.irt.em.specification import own_directions, solve_along
+from anchorline.irt.em.state import Fit
 from anchorline.irt.em.uncertainty import Uncertainty
 from anchorline.irt.item_set import Batch
 

@@ -1,7 +1,9 @@
 """The E-step: posteriors, and the expected counts that the M-step needs."""
 
+import copy
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -9,7 +11,7 @@ from anchorline.irt.arrays import Floats, Indices, row_peaks
 from anchorline.irt.em.population import Populations
 from anchorline.irt.em.sample import Part, Sample, categories_above_zero
 from anchorline.irt.item_set import ItemSet
-from anchorline.irt.tiles import Matrix
+from anchorline.irt.tiles import Matrix, add_outer
 
 _LOG_RANGE = 400.0
 
@@ -22,12 +24,19 @@ class Posterior:
     """The posteriors of a part's persons."""
 
     part: Part
-    density: Floats
-    """Persons × nodes, with rows that sum to 1."""
+    joint: Floats
+    """Persons × nodes: each row is a posterior times some constant."""
+    moments: Floats
+    """2 × persons: the sum of each row, and of its products with θ."""
     log_likelihood: float
     """Weighted, but without the terms that do not depend on θ."""
     scores: Matrix
     indicators: Matrix
+
+    @cached_property
+    def density(self) -> Floats:
+        """Persons × nodes, with rows that sum to 1."""
+        return self.joint * (1 / self.moments[0])[:, None]
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,12 +61,14 @@ def posteriors(
     """`log_p` is `items.log_probabilities(population.nodes)`."""
     nodes, log_weights = population.nodes, population.log_weights
     log_zero, slopes = log_p[items.first_row[:-1]], items.slopes
+    powers = np.vander(nodes, 2, increasing=True)
     for part in sample.parts:
         scores = part.scores.astype(np.float64, copy=False)
         indicators = part.indicators.astype(np.float64, copy=False)
-        by_form = part.tile.given @ log_zero[part.items] + log_weights[part.group]
+        by_form = part.tile.given @ log_zero.take(part.items, axis=0)
+        by_form += log_weights[part.group]
         joint = by_form.take(part.tile.form, axis=0)
-        joint += np.dot((scores @ slopes[part.items])[:, None], nodes[None])
+        add_outer(joint, scores @ slopes[part.items], nodes)
         if len(part.indicated_columns):
             owners = part.items[part.indicated_columns]
             joint += indicators @ (log_p[_indicated_rows(part, items)] - log_zero[owners])
@@ -66,9 +77,9 @@ def posteriors(
             peak = row_peaks(joint)
             joint -= peak[:, None]
         np.exp(joint, out=joint)
-        total = joint @ np.ones(len(nodes))
-        joint *= (1 / total)[:, None]
-        yield Posterior(part, joint, part.weights @ (np.log(total) + peak), scores, indicators)
+        moments = (joint @ powers).T
+        log_likelihood = part.weights @ (np.log(moments[0]) + peak)
+        yield Posterior(part, joint, moments, log_likelihood, scores, indicators)
         pulse()
 
 
@@ -88,19 +99,20 @@ def expect(
     mass = np.zeros((groups, len(nodes)))
     overlap = np.zeros((groups, len(nodes), len(nodes)) if population.needs_overlap else 0)
     for posterior in posteriors(sample, items, population, log_p, pulse):
-        part, weighted = posterior.part, posterior.density
-        if population.needs_overlap:
-            rooted = weighted * np.sqrt(part.weights)[:, None]
-            overlap[part.group] += rooted.T @ rooted
-        if part.weights.min() != 1 or part.weights.max() != 1:
-            weighted *= part.weights[:, None]
-        by_form = part.by_form @ weighted
+        part, joint, (total, by_theta) = posterior.part, posterior.joint, posterior.moments
+        summing = copy.copy(part.by_form)  # It also weights and normalises, which saves a pass.
+        summing.data = factors = part.weights / total
+        by_form = summing @ joint
         log_likelihood[part.group] += posterior.log_likelihood
-        mass[part.group] += by_form.sum(axis=0)
+        mass[part.group] += np.ones(len(by_form)) @ by_form
         takers[part.items] += part.tile.given.T @ by_form
-        score_by_theta[part.items] += (weighted @ nodes) @ posterior.scores
+        score_by_theta[part.items] += (by_theta * factors) @ posterior.scores
+        if population.needs_overlap:
+            rooted = joint * (np.sqrt(part.weights) / total)[:, None]
+            overlap[part.group] += rooted.T @ rooted
         if len(part.indicated_columns):
-            counts[_indicated_rows(part, items)] += posterior.indicators.T @ weighted
+            joint *= factors[:, None]
+            counts[_indicated_rows(part, items)] += posterior.indicators.T @ joint
     _add_stand_ins(counts, items, nodes, takers, category_counts.sum(axis=0), score_by_theta)
     counts[items.first_row[:-1]] = takers - items.by_item(counts)
     return Expectation(log_likelihood, counts, mass, overlap)
@@ -155,7 +167,7 @@ def _add_stand_ins(
         if not batch.family.sufficient:
             continue
         shape = takers[batch.items] + 1e-300
-        shape /= shape.sum(axis=1, keepdims=True)
+        shape /= (shape @ np.ones(len(nodes)))[:, None]
         mean = shape @ nodes
         tilt = shape * (nodes - mean[:, None])
         above_zero = margins[batch.rows[:, 1:]]

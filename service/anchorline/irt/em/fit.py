@@ -1,59 +1,27 @@
-"""The EM loop."""
+"""Fits items and populations by EM, on a grid that follows them."""
 
 from collections import deque
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
-from operator import itemgetter
+from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from anchorline.irt.arrays import Floats
 from anchorline.irt.em import grid
-from anchorline.irt.em.anderson import Anderson
-from anchorline.irt.em.expectation import Expectation, Pulse, expect, posteriors
-from anchorline.irt.em.item_step import free_items, improve_items, made_up_persons
-from anchorline.irt.em.population import Histograms, Normals, Populations, moments
+from anchorline.irt.em.expectation import Pulse, posteriors
+from anchorline.irt.em.loop import iterations
+from anchorline.irt.em.population import Histograms, Normals, moments
 from anchorline.irt.em.sample import Sample
 from anchorline.irt.em.specification import Specification
 from anchorline.irt.em.start import starting_values
+from anchorline.irt.em.state import Fit
 from anchorline.irt.item import EQUAL_SLOPE_MODELS, ItemModel
 from anchorline.irt.item_set import ItemSet
 from anchorline.irt.threads import working_on_tiles
 
-# Convergence: no parameter moves by more than this, measured by its effect on one person's log
-# probabilities. It is judged on the accelerated step, which estimates the distance still to go.
-_TOLERANCE = 2e-5
-_ROUGH = 1e-2
-_HISTOGRAM_DAMPING = 0.02
-_REGRIDS = 30
-# Without smoothing, a histogram's maximum lies where most weights are 0, and is approached ever
-# more slowly. It gets this tolerance; and it has reached a ridge of equal likelihood when the
-# log-likelihood gains so little in so many steps.
-_UNSMOOTHED_TOLERANCE = 5e-4
-_RIDGE_GAIN, _RIDGE_STEPS = 0.02, 100
-
-
-@dataclass(frozen=True, eq=False)
-class Fit:
-    sample: Sample
-    specification: Specification
-    items: ItemSet
-    population: Populations
-    log_likelihood: Floats
-    """By group, without priors."""
-    iterations: int
-    converged: bool = False
-    moving: int | None = None
-    """The item that moved most in the last iteration; None if the population did."""
-
-    @property
-    def pooled_weights(self) -> Floats:
-        """The distribution of all persons, each group counted by its size."""
-        return self.sample.persons @ self.population.weights / self.sample.persons.sum()
-
-    @property
-    def pooled_moments(self) -> Floats:
-        return moments(self.population.nodes, self.pooled_weights)
+_ROUGH = 2e-2  # With steps this short, the fit shows what grid it needs.
+_RECHECK = 0.1  # The grid is checked again when the fit has moved this far.
+_REGRIDS = 60
 
 
 def fit_em(
@@ -75,7 +43,7 @@ def refit(fit: Fit, pulse: Pulse) -> Fit:
     """Carry on from a fit whose sample or specification has been changed."""
     population = fit.population
     if isinstance(population, Histograms):
-        again = _iterate(replace(fit, iterations=0), _TOLERANCE, pulse)
+        again = _to_the_end(replace(fit, iterations=0), pulse)
     else:
         again = _converge(replace(fit, iterations=0), pulse)
     return replace(again, iterations=fit.iterations + again.iterations)
@@ -112,24 +80,43 @@ def standardised(fit: Fit) -> Fit:
 
 def _converge(fit: Fit, pulse: Pulse) -> Fit:
     """Fit normal populations on a grid that follows them; then histograms, if asked for."""
-    histogram = fit.specification.population == "histogram"
-    for tolerance in (_ROUGH,) if histogram else (_ROUGH, _TOLERANCE):
-        for _ in range(_REGRIDS):
-            if _exhausted(fit):
-                return replace(fit, converged=False)
-            fit = _iterate(fit, tolerance, pulse, lambda normals: grid.covers(normals, 4.0))
-            normals = fit.population
-            assert isinstance(normals, Normals)
-            better = _regridded(fit.sample, fit.items, fit.specification, normals)
+    for _ in range(_REGRIDS):
+        if _exhausted(fit):
+            return replace(fit, converged=False)
+        fit, better = _on_one_grid(fit, pulse)
+        if better is None:
+            break
+        fit = replace(fit, population=better, converged=False)
+    if fit.specification.population != "histogram":
+        return fit
+    if _exhausted(fit):
+        return replace(fit, converged=False)
+    return _to_the_end(replace(fit, population=_histograms(fit)), pulse)
+
+
+def _on_one_grid(start: Fit, pulse: Pulse) -> tuple[Fit, Normals | None]:
+    """The fit as far as its grid serves, and then the populations on a better grid, if needed.
+
+    Histograms start from a rough fit, so for them this stops early.
+    """
+    unchecked = np.inf
+    for fit, distance in iterations(start, pulse):
+        normals, unchecked = fit.population, unchecked + distance
+        assert isinstance(normals, Normals)
+        if _exhausted(fit):
+            break
+        if (distance < _ROUGH and unchecked > _RECHECK) or not grid.covers(normals, 4.0):
+            better, unchecked = _regridded(fit.sample, fit.items, fit.specification, normals), 0
             fine = np.diff(normals.nodes[:2]) <= 1.15 * np.diff(better.nodes[:2])
-            if (fine and grid.covers(normals, 5.3)) or _exhausted(fit):
+            if not (fine and grid.covers(normals, 5.3)):
+                return fit, better
+            if fit.specification.population == "histogram":
                 break
-            fit = replace(fit, population=better, converged=False)
-            if tolerance == _ROUGH and grid.covers(normals, 4.0):
-                break
-    if histogram and not _exhausted(fit):
-        return _iterate(replace(fit, population=_histograms(fit)), _TOLERANCE, pulse)
-    return replace(fit, converged=fit.converged and tolerance == _TOLERANCE)
+    return fit, None
+
+
+def _to_the_end(start: Fit, pulse: Pulse) -> Fit:
+    return deque(iterations(start, pulse), maxlen=1)[0][0]
 
 
 def _histograms(fit: Fit) -> Histograms:
@@ -160,103 +147,3 @@ def _regridded(
         usual = np.average(normals.parameters[:, 1], weights=sample.persons)
         least_sd = np.maximum(least_sd, usual / np.sqrt(sample.persons + 3))
     return replace(normals, nodes=nodes, least_sd=least_sd)
-
-
-@dataclass(frozen=True, eq=False)
-class _Evaluation:
-    """A point, its E-step, and the M-step for its items."""
-
-    fit: Fit
-    expectation: Expectation
-    objective: float
-    improved: Floats
-    scale: Floats
-    """For every entry of a point, the root of one person's information about it."""
-
-    @property
-    def point(self) -> Floats:
-        return np.append(self.fit.items.parameters, self.fit.population.parameters)
-
-    def image(self, damping: float) -> Floats:
-        population, expectation = self.fit.population, self.expectation
-        stepped = population.step(expectation.mass, expectation.overlap, damping)
-        return np.append(self.improved, population.with_parameters(stepped).parameters)
-
-    def moved_to(self, point: Floats) -> Fit:
-        items, population = self.fit.items, self.fit.population
-        parameters, rest = np.split(point, [len(items.parameters)])
-        return replace(
-            self.fit,
-            items=items.with_parameters(parameters),
-            population=population.with_parameters(rest.reshape(population.parameters.shape)),
-        )
-
-    def movement(self, point: Floats) -> tuple[float, int | None]:
-        """The largest move to `point` of an item parameter or a moment, and whose it is."""
-        items, before = self.fit.items, self.fit.population.moments
-        by_slot = np.abs((point - self.point) * self.scale)[: len(items.parameters)]
-        by_moment = np.abs(self.moved_to(point).population.moments - before) / before[:, 1:]
-        if by_moment.max() / 2 > by_slot.max():
-            return by_moment.max() / 2, None
-        return by_slot.max(), int(np.searchsorted(items.first_slot, by_slot.argmax(), "right")) - 1
-
-
-def _evaluator(start: Fit, pulse: Pulse) -> Callable[[Fit], _Evaluation]:
-    sample, nodes = start.sample, start.population.nodes
-    batches = free_items(start.items, start.specification)
-    category_counts = sample.category_counts(start.items)
-    margins = category_counts.sum(axis=0)
-    made_up = np.outer(made_up_persons(batches, margins), start.pooled_weights)
-    takers = np.repeat(start.items.by_item(margins), np.diff(start.items.first_slot))
-
-    def evaluate(fit: Fit) -> _Evaluation:
-        items, population = fit.items, fit.population
-        log_p = items.log_probabilities(nodes)
-        expectation = expect(sample, category_counts, items, population, log_p, pulse)
-        improved, information, log_prior = improve_items(
-            batches, items.parameters, nodes, log_p, expectation.counts + made_up
-        )
-        log_prior += np.vdot(made_up, log_p) - population.penalty()
-        scale = np.append(np.sqrt(information / np.maximum(takers, 1e-9)), population.sensitivity())
-        fit = replace(fit, log_likelihood=expectation.log_likelihood)
-        return _Evaluation(fit, expectation, fit.log_likelihood.sum() + log_prior, improved, scale)
-
-    return evaluate
-
-
-def _iterate(
-    start: Fit,
-    tolerance: float,
-    pulse: Pulse,
-    on_grid: Callable[[Normals], bool] = lambda normals: True,
-) -> Fit:
-    """Accelerated EM on fixed nodes. Where the objective falls, the plain step is taken instead."""
-    evaluate, anderson = _evaluator(start, pulse), Anderson()
-    current, iterations = evaluate(start), start.iterations + 1
-    unsmoothed = isinstance(start.population, Histograms) and not start.specification.priors
-    tolerance = _UNSMOOTHED_TOLERANCE if unsmoothed else tolerance
-    past = deque([-np.inf], maxlen=_RIDGE_STEPS)
-    while True:
-        image = current.image(_HISTOGRAM_DAMPING)
-        target = anderson.extrapolate(current.point, image, current.scale)
-        distance, moving = current.movement(target)
-        if distance < tolerance:
-            distance, moving = max((distance, moving), current.movement(image), key=itemgetter(0))
-        converged = distance < tolerance and (len(anderson) > 2 or distance < tolerance / 30)
-        past.append(current.objective)
-        converged |= unsmoothed and moving is None and past[-1] - past[0] < _RIDGE_GAIN
-        population = current.fit.population
-        strayed = isinstance(population, Normals) and not on_grid(population)
-        if converged or strayed or iterations >= start.specification.max_iterations:
-            return replace(current.fit, iterations=iterations, converged=converged, moving=moving)
-        if distance > 1:
-            target = image + (target - image) / distance
-        trial = evaluate(current.moved_to(target))
-        iterations += 1
-        if not trial.objective >= current.objective - 1e-3:
-            anderson.forget()
-            if iterations < start.specification.max_iterations:
-                current = evaluate(current.moved_to(current.image(1.0)))
-                iterations += 1
-        else:
-            current = trial

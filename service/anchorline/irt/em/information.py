@@ -15,9 +15,9 @@ from scipy import sparse
 from anchorline.irt.arrays import Floats, Indices
 from anchorline.irt.em.cells import Cells, runs
 from anchorline.irt.em.expectation import Posterior, Pulse, expect, posteriors
-from anchorline.irt.em.fit import Fit
 from anchorline.irt.em.item_step import free_items, made_up_persons, scoring_terms
 from anchorline.irt.em.population import Populations, made_up_members
+from anchorline.irt.em.state import Fit
 from anchorline.irt.item_set import ItemSet
 from anchorline.irt.models.family import Family
 

@@ -13,6 +13,7 @@ from anchorline.irt.models.family import Family
 
 _LONGEST_STEP = 2.0
 _HALVINGS = 12
+_SAFE_LOGITS = 1.5
 # A category that nobody used has no finite estimate. It gets this share of a made-up person.
 _UNUSED_CATEGORY = 0.1
 
@@ -82,11 +83,21 @@ def made_up_persons(batches: list[FreeItems], category_counts: Floats) -> Floats
     return added
 
 
+@dataclass(frozen=True, eq=False)
+class ItemStep:
+    """Better parameters, and what was found at the present ones. Fixed items have zeros."""
+
+    improved: Floats
+    gradient: Floats
+    information: Floats
+    log_prior: float
+
+
 def improve_items(
     batches: list[FreeItems], parameters: Floats, nodes: Floats, log_p: Floats, counts: Floats
-) -> tuple[Floats, Floats, float]:
-    """Better parameters; each one's information; and the log prior of the present ones."""
-    improved, information, log_prior = parameters.copy(), np.zeros(len(parameters)), 0.0
+) -> ItemStep:
+    improved, log_prior = parameters.copy(), 0.0
+    gradients, information = np.zeros((2, len(parameters)))
     for batch in batches:
         present, own_log_p, own_counts = (
             parameters[batch.slots],
@@ -95,12 +106,15 @@ def improve_items(
         )
         gradient, curvature = scoring_terms(batch.family, present, nodes, own_log_p, own_counts)
         prior, prior_gradient, prior_curvature = batch.prior(present)
-        step = _newton_step(batch, gradient + prior_gradient, curvature + prior_curvature)
-        before = (own_counts * own_log_p).sum(axis=(1, 2)) + prior
+        gradient += prior_gradient
+        curvature += prior_curvature
+        step = _newton_step(batch, gradient, curvature)
+        before = np.einsum("jxk,jxk->j", own_counts, own_log_p) + prior
         improved[batch.slots] = _ascend(batch, present, step, nodes, own_counts, before)
-        information[batch.slots] = np.diagonal(curvature + prior_curvature, axis1=1, axis2=2)
+        gradients[batch.slots] = gradient
+        information[batch.slots] = curvature.diagonal(axis1=1, axis2=2)
         log_prior += prior.sum()
-    return improved, information, log_prior
+    return ItemStep(improved, gradients, information, log_prior)
 
 
 def _newton_step(batch: FreeItems, gradient: Floats, curvature: Floats) -> Floats:
@@ -118,7 +132,12 @@ def _ascend(
     batch: FreeItems, present: Floats, step: Floats, nodes: Floats, counts: Floats, before: Floats
 ) -> Floats:
     """`present + step`, with each item's step halved until its objective does not fall."""
-    doubtful = np.abs(step).max(axis=1) > 1e-3
+    if batch.family.sufficient and not batch.priors.threshold:
+        # The objective is concave and the step is Newton's: it rises unless a logit moves far.
+        by_slope = np.abs(step[:, 0]) * (step.shape[1] - 1) * max(-nodes[0], nodes[-1])
+        doubtful = by_slope + 2 * np.abs(step[:, 1:]).max(axis=1) > _SAFE_LOGITS
+    else:
+        doubtful = np.abs(step).max(axis=1) > 1e-3
     doubtful[batch.sharing] = doubtful[batch.sharing].any()
     for _ in range(_HALVINGS):
         if not doubtful.any():

@@ -31,6 +31,18 @@ class Populations(ABC):
         """Better `parameters`: the EM step with a `damping` of 1, and a bolder one with less."""
 
     @abstractmethod
+    def gradient(self, mass: Floats) -> Floats:
+        """Of the penalised log-likelihood in `parameters`."""
+
+    @abstractmethod
+    def along_axis(self) -> Floats:
+        """Groups × parameters × 2: their derivatives in the origin and the unit of `rescaled`."""
+
+    def following(self) -> Flags:
+        """The groups that are free to move along the axis."""
+        return ~self.held.any(axis=1)
+
+    @abstractmethod
     def sensitivity(self) -> Floats:
         """For each parameter, the root of one person's information about it."""
 
@@ -65,10 +77,10 @@ class Populations(ABC):
     def weights(self) -> Floats:
         return np.exp(self.log_weights)
 
-    @cached_property
+    @property
+    @abstractmethod
     def moments(self) -> Floats:
         """Groups × (mean, SD)."""
-        return moments(self.nodes, self.weights)
 
 
 def made_up_members(persons: Floats) -> Floats:
@@ -95,8 +107,13 @@ class Normals(Populations):
         mean, sd = self.parameters.T[:, :, None]
         return -0.5 * ((self.nodes - mean) / sd) ** 2
 
+    @property
+    def moments(self) -> Floats:
+        return self.parameters
+
     def with_parameters(self, parameters: Floats) -> Self:
-        bounded = np.column_stack([parameters[:, 0], np.maximum(parameters[:, 1], self.least_sd)])
+        bounded = parameters.copy()
+        bounded[:, 1] = np.maximum(parameters[:, 1], self.least_sd)
         return replace(self, parameters=np.where(self.held, self.parameters, bounded))
 
     def step(self, mass: Floats, overlap: Floats, damping: float) -> Floats:
@@ -104,6 +121,18 @@ class Normals(Populations):
         off_centre = self.held[:, 0] * (found[:, 0] - self.parameters[:, 0])
         found[:, 1] = np.hypot(found[:, 1], off_centre)
         return found
+
+    def gradient(self, mass: Floats) -> Floats:
+        mean, sd = self.parameters.T[:, :, None]
+        z = (self.nodes - mean) / sd
+        gradient = np.array([np.vecdot(mass, z), np.vecdot(mass, z * z - 1)]).T / sd
+        gradient[self.parameters[:, 1] <= self.least_sd, 1] = 0
+        return gradient
+
+    def along_axis(self) -> Floats:
+        along = np.zeros((len(self.parameters), 2, 2))
+        along[:, 0, 0], along[:, :, 1] = -1, -self.parameters
+        return along
 
     def sensitivity(self) -> Floats:
         return np.sqrt([1, 2]) / self.parameters[:, 1:]
@@ -158,6 +187,10 @@ class Histograms(Populations):
     def _log_density(self) -> Floats:
         return self.parameters
 
+    @cached_property
+    def moments(self) -> Floats:
+        return moments(self.nodes, self.weights)
+
     def _bends(self) -> Floats:
         assert self.roughness is not None
         return self.roughness @ self.parameters[:, :, None]
@@ -169,15 +202,14 @@ class Histograms(Populations):
 
     def step(self, mass: Floats, overlap: Floats, damping: float) -> Floats:
         """A Newton step in the log weights, on a curvature between the observed and EM's."""
+        gradient = self.gradient(mass)
         if self.made_up is not None:
             mass = mass + self.made_up
             overlap = overlap + self.made_up[:, :, None] * np.eye(len(self.nodes))
         expected = self.weights * mass.sum(axis=1, keepdims=True)
-        gradient = mass - expected
         diagonal = damping * np.maximum(mass, expected) + 1e-9
         curvature = (1 - damping) * overlap + diagonal[:, :, None] * np.eye(len(self.nodes))
         if self.roughness is not None:
-            gradient -= (self.roughness.mT @ self._bends())[:, :, 0]
             curvature += self.roughness.mT @ self.roughness
         curvature *= 1 + 1e-13 * np.eye(len(self.nodes))
         change = np.linalg.solve(curvature, gradient[:, :, None])[:, :, 0]
@@ -187,6 +219,23 @@ class Histograms(Populations):
         if self.roughness is None:
             return np.maximum(self.log_weights + change, _LEAST_LOG_WEIGHT)
         return self.log_weights + change
+
+    def gradient(self, mass: Floats) -> Floats:
+        if self.made_up is not None:
+            mass = mass + self.made_up
+        gradient = mass - self.weights * mass.sum(axis=1, keepdims=True)
+        if self.roughness is not None:
+            gradient -= (self.roughness.mT @ self._bends())[:, :, 0]
+        return gradient
+
+    def along_axis(self) -> Floats:
+        slope = np.gradient(self.parameters, self.nodes[1] - self.nodes[0], axis=1, edge_order=2)
+        along = np.stack([slope, slope * self.nodes], axis=2)
+        return along - self.weights[:, None] @ along
+
+    def following(self) -> Flags:
+        """Without smoothing, the log weights are too ragged to have a slope."""
+        return super().following() & (self.roughness is not None)
 
     def _standardise(self, group: int, curvature: Floats, change: Floats) -> Floats:
         """The least further change that keeps the held moments at mean 0 and variance 1."""

@@ -8,9 +8,10 @@ from anchorline.irt.arrays import Flags, Floats
 from anchorline.irt.em.deviations import Deviations, deviations
 from anchorline.irt.em.drift import ScoreTests, anchor_tests, group_tests
 from anchorline.irt.em.expectation import Pulse, observed_counts
-from anchorline.irt.em.fit import Fit, refit, standardised
+from anchorline.irt.em.fit import refit, standardised
 from anchorline.irt.em.information import observed_information
 from anchorline.irt.em.start import on_rating_scales
+from anchorline.irt.em.state import Fit
 from anchorline.irt.em.uncertainty import Uncertainty
 from anchorline.irt.item_set import ItemSet
 

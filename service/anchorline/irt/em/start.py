@@ -1,9 +1,7 @@
 """Starting values, from the proportions in each category."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import lru_cache
 
 import numpy as np
 
@@ -11,23 +9,14 @@ from anchorline.irt.arrays import Flags, Floats
 from anchorline.irt.constraints import rating_scales
 from anchorline.irt.em.sample import Sample
 from anchorline.irt.em.specification import Specification
-from anchorline.irt.item import EQUAL_SLOPE_MODELS, ItemModel, ModelName
+from anchorline.irt.item import EQUAL_SLOPE_MODELS, ItemModel
 from anchorline.irt.item_set import ItemSet
+from anchorline.irt.models import FAMILIES
+from anchorline.irt.models.family import Family
 
-
-def placeholders(models: Sequence[ItemModel]) -> ItemSet:
-    """The items, with arbitrary parameters where they have none."""
-    return ItemSet.of(
-        [
-            item if item.thresholds else _placeholder(item.model, item.max_score, item.slope)
-            for item in models
-        ]
-    )
-
-
-@lru_cache(maxsize=64)
-def _placeholder(model: ModelName, max_score: int, slope: float) -> ItemModel:
-    return ItemModel(model, max_score, slope, tuple(range(max_score)))
+_MEANS = np.linspace(-8, 8, 65)
+_BELLS = np.exp(-0.5 * np.subtract.outer(_MEANS, _MEANS) ** 2)
+_BELLS /= _BELLS.sum(axis=0)
 
 
 def starting_values(
@@ -41,18 +30,20 @@ def starting_values(
         slope = float(np.median(np.abs(items.slopes[fixed])))
         if specification.population != "fixed":
             mean = _mean_from_anchors(items, specification, counts)
-    models = list(items.models)
-    for j in np.flatnonzero(~fixed).tolist():
-        item = models[j]
-        own_slope = item.slope if item.model in EQUAL_SLOPE_MODELS else slope
-        guess = 0.15 if item.model == "3pl" else 0.0
-        logits = _step_logits(
-            item, counts[items.first_row[j] : items.first_row[j + 1]].tolist(), guess
-        )
-        spread = (1 + (own_slope * unit / 1.7) ** 2) ** 0.5 / own_slope
-        thresholds = tuple(mean - spread * logit for logit in logits)
-        models[j] = ItemModel(item.model, item.max_score, own_slope, thresholds, guess)
-    return ItemSet.of(on_rating_scales(models, fixed)), mean
+    parameters = items.parameters.copy()
+    own = np.array([item.model in EQUAL_SLOPE_MODELS for item in items.models])
+    slopes = np.where(own, items.slopes, slope)[:, None]
+    for batch in items.batches:
+        free = ~fixed[batch.items]
+        logits, guess = _step_logits(batch.family, counts[batch.rows[free]])
+        theirs = slopes[batch.items[free]]
+        thresholds = mean - logits * np.sqrt(1 + (theirs * unit / 1.7) ** 2) / theirs
+        values = np.hstack([theirs, thresholds, np.full_like(theirs, guess)])
+        parameters[batch.slots[free]] = batch.family.pack(values)
+    items = items.with_parameters(parameters)
+    if any(item.model == "rsm" for item in items.models):
+        items = ItemSet.of(on_rating_scales(items.item_models(), fixed))
+    return items, mean
 
 
 def on_rating_scales(models: Sequence[ItemModel], fixed: Flags) -> list[ItemModel]:
@@ -66,23 +57,22 @@ def on_rating_scales(models: Sequence[ItemModel], fixed: Flags) -> list[ItemMode
     return models
 
 
-def _step_logits(item: ItemModel, counts: list[float], guess: float) -> list[float]:
-    counts = [count + 0.3 for count in counts]
-    total = sum(counts)
-    shares = [sum(counts[k:]) / total for k in range(1, len(counts))]
+def _step_logits(family: Family, counts: Floats) -> tuple[Floats, float]:
+    """From items × categories: the logit of passing each step, and the guess that it allows for."""
+    at_least = np.cumsum(counts[:, ::-1] + 0.3, axis=1)[:, ::-1]
+    shares, guess = at_least[:, 1:] / at_least[:, :1], 0.15 * (family is FAMILIES["3pl"])
     if guess:
-        shares = [max(0.05, (shares[0] - guess) / (1 - guess))]
-    shrink = 1.0 if item.model == "grm" or item.max_score == 1 else 0.6
-    return [shrink * math.log(share / (1 - share)) for share in shares]
+        shares = np.maximum(0.05, (shares - guess) / (1 - guess))
+    shrink = 0.6 if family.sufficient and shares.shape[1] > 1 else 1.0
+    return shrink * np.log(shares / (1 - shares)), guess
 
 
 def _mean_from_anchors(items: ItemSet, specification: Specification, counts: Floats) -> float:
     """The mean at which the anchors' expected scores come nearest to the observed ones."""
-    fixed = np.flatnonzero(specification.fixed)
-    anchors = ItemSet.of([items.models[j] for j in fixed])
-    theta = specification.centre + specification.unit * np.linspace(-8, 8, 65)
-    bell = np.exp(-0.5 * np.subtract.outer(theta, theta) ** 2 / specification.unit**2)
-    marginal = np.exp(anchors.log_probabilities(theta)) @ (bell / bell.sum(axis=0))
-    observed = counts[specification.fixed[items.row_items]]
-    fit = observed @ np.log(marginal + 1e-12)
+    theta, fit = specification.centre + specification.unit * _MEANS, np.zeros(len(_MEANS))
+    for batch in items.batches:
+        fixed = specification.fixed[batch.items]
+        log_p = batch.family.log_probabilities(items.parameters[batch.slots[fixed]], theta)
+        marginal = np.exp(log_p).reshape(-1, len(theta)) @ _BELLS
+        fit += counts[batch.rows[fixed]].ravel() @ np.log(marginal + 1e-12)
     return float(theta[8:-8][fit[8:-8].argmax()])

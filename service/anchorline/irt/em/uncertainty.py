@@ -6,9 +6,9 @@ import numpy as np
 from scipy import linalg, sparse
 
 from anchorline.irt.arrays import Floats, Indices
-from anchorline.irt.em.fit import Fit
 from anchorline.irt.em.information import Tilts
 from anchorline.irt.em.item_step import FreeItems, free_items
+from anchorline.irt.em.state import Fit
 from anchorline.irt.tiles import Matrix
 
 

@@ -5,7 +5,6 @@ from abc import ABC, abstractmethod
 import numpy as np
 
 from anchorline.irt.arrays import Floats
-from anchorline.irt.item import ItemModel
 
 
 class Family(ABC):
@@ -19,8 +18,8 @@ class Family(ABC):
     """log P(x) − log P(0) is slope·x·θ plus a constant, so Σ slope·x is sufficient for θ."""
 
     @abstractmethod
-    def pack(self, item: ItemModel) -> list[float]:
-        """One row of `parameters`."""
+    def pack(self, values: Floats) -> Floats:
+        """`parameters`, from rows of (slope, thresholds…, guess)."""
 
     @abstractmethod
     def unpack(self, parameters: Floats) -> Floats:

@@ -3,7 +3,6 @@
 import numpy as np
 
 from anchorline.irt.arrays import Floats
-from anchorline.irt.item import ItemModel
 from anchorline.irt.models.family import Family, log_sigmoid
 
 _LEAST_GAP = 1e-100
@@ -16,9 +15,9 @@ class Graded(Family):
     digits in the tails. Intercepts out of order make the category between them all but impossible.
     """
 
-    def pack(self, item: ItemModel) -> list[float]:
-        assert item.thresholds is not None
-        return [item.slope, *(-item.slope * threshold for threshold in item.thresholds)]
+    def pack(self, values: Floats) -> Floats:
+        slope = values[:, :1]
+        return np.hstack([slope, -slope * values[:, 1:-1]])
 
     def unpack(self, parameters: Floats) -> Floats:
         slope = parameters[:, :1]

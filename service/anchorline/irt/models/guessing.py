@@ -1,23 +1,20 @@
 """The three-parameter logistic model (Birnbaum 1968)."""
 
-import math
-
 import numpy as np
 
 from anchorline.irt.arrays import Floats
-from anchorline.irt.item import ItemModel
 from anchorline.irt.models.family import Family, log_sigmoid
 
-_LOGIT_OF_ZERO = -700.0
+_LEAST_ODDS = 1e-304
 
 
 class Guessing(Family):
     """P(1) = c + (1 − c)·σ(slope·θ + d), with the parameters (slope, d, logit c)."""
 
-    def pack(self, item: ItemModel) -> list[float]:
-        assert item.thresholds is not None
-        logit = math.log(item.guess / (1 - item.guess)) if item.guess else _LOGIT_OF_ZERO
-        return [item.slope, -item.slope * item.thresholds[0], logit]
+    def pack(self, values: Floats) -> Floats:
+        slope, threshold, guess = values.T
+        logit = np.log(np.maximum(guess / (1 - guess), _LEAST_ODDS))
+        return np.column_stack([slope, -slope * threshold, logit])
 
     def unpack(self, parameters: Floats) -> Floats:
         slope, intercept, logit = parameters.T

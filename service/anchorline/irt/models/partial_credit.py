@@ -3,7 +3,6 @@
 import numpy as np
 
 from anchorline.irt.arrays import Floats
-from anchorline.irt.item import ItemModel
 from anchorline.irt.models.family import Family
 
 
@@ -12,12 +11,9 @@ class PartialCredit(Family):
 
     sufficient = True
 
-    def pack(self, item: ItemModel) -> list[float]:
-        assert item.thresholds is not None
-        row = [item.slope, 0.0]
-        for threshold in item.thresholds:
-            row.append(row[-1] - item.slope * threshold)
-        return [item.slope, *row[2:]]
+    def pack(self, values: Floats) -> Floats:
+        slope = values[:, :1]
+        return np.hstack([slope, np.cumsum(-slope * values[:, 1:-1], axis=1)])
 
     def unpack(self, parameters: Floats) -> Floats:
         slope = parameters[:, :1]
