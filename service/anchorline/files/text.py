@@ -29,7 +29,8 @@ def to_utf8(data: bytes, encoding: str | None = None) -> tuple[bytes, list[str]]
     """A text file as UTF-8 without a byte-order mark, and a warning if that took an assumption.
 
     charset-normalizer only gives a hint here. On short tables it can take valid UTF-8 for
-    Windows-1252, which would change people's ids without a word.
+    Windows-1252, and chardet and its kin take Windows-1252 for other code pages. Either would
+    change people's ids without a word.
     """
     encoding = next((name for mark, name in _MARKS if data.startswith(mark)), encoding)
     if encoding is None and 8 * data[:200].count(0) > len(data[:200]):

@@ -89,6 +89,7 @@ def test_winsteps_items_without_a_measure_await_calibration(text):
         ("id,a,b\nq,1,x", {}, "Row 2 of the items table, column 'b': 'x' is not a number"),
         ("id,a,b\nq,1,1e999", {}, "not a number"),
         ("id,a,b\nq,0,1", {}, "slope other than 0"),
+        ("id,model,a,b\nq,2pl,NA,1", {}, "needs a slope, and this one has none"),
         ("id,a,b,model\nq,1.3,0,rasch", {}, "slope 1, not 1.3"),
         ("id,a,b,c,model\nq,1,0,.2,2pl", {}, "no guessing"),
         ("id,a,b\nq,1,0\nq,1,0", {}, "'q' is repeated"),
@@ -112,3 +113,9 @@ def test_faults_of_many_rows_come_back_at_once():
     with pytest.raises(Invalid) as refusal:
         imported("id,b\n" + "".join(f"q{n},x\n" for n in range(80)), form="ab", D=1)
     assert [fault.row for fault in refusal.value.faults] == list(range(2, 52))
+
+
+def test_full_width_digits_are_numbers():
+    table = "id,a,b\nq,\uff10\uff0e\uff19,\uff0d\uff11\uff0e\uff15\n"
+    (item,) = imported(table, form="ab", D=1).bank.items
+    assert (item.a, item.b) == (0.9, -1.5)

@@ -15,6 +15,8 @@ _SURVIVES = re.compile(r"\w(.*\S)?")
 _EXCEL_ESCAPE = re.compile(r"_(?=x[0-9A-Fa-f]{4}_)")
 _BARE_NAME = re.compile(r"\w+( \w+)*")
 _NUMBER = re.compile(r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?")
+# A typeset minus, and the full-width forms that East Asian keyboards type.
+_PLAIN_FORMS = {ord("−"): "-"} | {code + 0xFEE0: chr(code) for code in b"0123456789+-.,"}
 
 
 def write_text(text: str | None) -> str | None:
@@ -36,7 +38,7 @@ def read_text(cell: str) -> str:
 
 def read_number(cell: str) -> float:
     """A number with a decimal point or comma. Parameters have no thousands separators."""
-    text = cell.replace("−", "-").replace(",", ".")
+    text = cell.translate(_PLAIN_FORMS).replace(",", ".")
     if not _NUMBER.fullmatch(text) or math.isinf(float(text)):
         raise ValueError(f"{quoted([cell])} is not a number")
     return float(text)

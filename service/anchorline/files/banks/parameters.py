@@ -67,6 +67,8 @@ def convert(row: Row, stated: Stated, scale_D: float) -> dict[str, Any]:
     if c and model != "3pl":
         raise ValueError(f"a {model} item has no guessing parameter, but this one has {c}")
     slope = 1.0 if _is_rasch(model) else a
+    if slope is None:
+        raise ValueError(f"a {model} item needs a slope, and this one has none")
     if not slope:
         raise ValueError(f"a {model} item needs a slope other than 0")
     if stated.form in ("slope_intercept", "flexmirt"):
