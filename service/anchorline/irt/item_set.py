@@ -139,8 +139,10 @@ class ItemSet:
 
     def information(self, theta: Floats) -> Floats:
         """Fisher information about θ, items × nodes."""
-        first, _ = self.theta_derivatives(theta)
-        return self.by_item(np.exp(self.log_probabilities(theta)) * first**2)
+        table = np.empty((len(self), len(theta)))
+        for batch in self.batches:
+            table[batch.items] = batch.family.information(self.parameters[batch.slots], theta)
+        return table
 
 
 def _values(item: ItemModel) -> tuple[float, ...]:

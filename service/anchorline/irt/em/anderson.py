@@ -1,7 +1,5 @@
 """Anderson acceleration of a fixed-point iteration (Walker and Ni 2011)."""
 
-from collections import deque
-
 import numpy as np
 
 from anchorline.irt.arrays import Floats
@@ -10,25 +8,28 @@ _MEMORY = 20
 
 
 class Anderson:
-    def __init__(self) -> None:
-        self._history: deque[tuple[Floats, Floats]] = deque(maxlen=_MEMORY + 1)
+    def __init__(self, size: int) -> None:
+        self._last, self._changes = np.zeros((2, size)), np.empty((2, _MEMORY, size))
+        self._seen = 0
 
     def __len__(self) -> int:
-        return len(self._history)
+        return self._seen
 
     def forget(self) -> None:
-        self._history.clear()
+        self._seen = 0
 
     def extrapolate(self, point: Floats, image: Floats, scale: Floats) -> Floats:
         """The mix of recent images whose residuals, multiplied by `scale`, best cancel."""
-        self._history.append((image, image - point))
-        if len(self._history) < 2:
+        latest = np.array([image, image - point])
+        self._changes[:, (self._seen - 1) % _MEMORY] = latest - self._last
+        images, residuals = self._changes[:, : self._seen]
+        self._last, self._seen = latest, self._seen + 1
+        if not len(images):
             return image
-        images, residuals = np.diff(np.array(self._history), axis=0).swapaxes(0, 1)
         residuals = residuals * scale
-        norms = np.linalg.norm(residuals, axis=1, keepdims=True) + 1e-150
-        residuals /= norms
-        gram = residuals @ residuals.T + 1e-9 * np.eye(len(residuals))
-        return image - np.linalg.solve(gram, residuals @ ((image - point) * scale)) @ (
-            images / norms
-        )
+        gram = residuals @ residuals.T
+        norms = np.sqrt(gram.diagonal()) + 1e-150
+        gram /= norms * norms[:, None]
+        gram.flat[:: len(gram) + 1] += 1e-9
+        mix = np.linalg.solve(gram, residuals @ (latest[1] * scale) / norms)
+        return image - (mix / norms) @ images

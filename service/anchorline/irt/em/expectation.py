@@ -60,8 +60,8 @@ def posteriors(
 ) -> Iterator[Posterior]:
     """`log_p` is `items.log_probabilities(population.nodes)`."""
     nodes, log_weights = population.nodes, population.log_weights
-    log_zero, slopes = log_p[items.first_row[:-1]], items.slopes
-    powers = np.vander(nodes, 2, increasing=True)
+    log_zero, slopes = log_p.take(items.first_row[:-1], axis=0), items.slopes
+    powers = np.array([np.ones(len(nodes)), nodes])
     for part in sample.parts:
         scores = part.scores.astype(np.float64, copy=False)
         indicators = part.indicators.astype(np.float64, copy=False)
@@ -77,7 +77,7 @@ def posteriors(
             peak = row_peaks(joint)
             joint -= peak[:, None]
         np.exp(joint, out=joint)
-        moments = (joint @ powers).T
+        moments = powers @ joint.T
         log_likelihood = part.weights @ (np.log(moments[0]) + peak)
         yield Posterior(part, joint, moments, log_likelihood, scores, indicators)
         pulse()
@@ -166,13 +166,14 @@ def _add_stand_ins(
     for batch in items.batches:
         if not batch.family.sufficient:
             continue
-        shape = takers[batch.items] + 1e-300
+        shape = takers.take(batch.items, axis=0) + 1e-300
         shape /= (shape @ np.ones(len(nodes)))[:, None]
         mean = shape @ nodes
         tilt = shape * (nodes - mean[:, None])
         above_zero = margins[batch.rows[:, 1:]]
-        lacking = score_by_theta[batch.items] - mean * (
-            above_zero @ items.row_scores[batch.rows[0, 1:]]
-        )
-        counts[batch.rows[:, 1:]] = above_zero[:, :, None] * shape[:, None]
-        counts[batch.rows[:, 1]] += tilt * (lacking / np.maximum(tilt @ nodes, 1e-12))[:, None]
+        points = above_zero @ np.arange(1.0, batch.rows.shape[1])
+        lacking = score_by_theta[batch.items] - mean * points
+        tilt *= (lacking / np.maximum(tilt @ nodes, 1e-12))[:, None]
+        stand_ins = above_zero[:, :, None] * shape[:, None]
+        stand_ins[:, 0] += tilt
+        counts[batch.rows[:, 1:]] = stand_ins

@@ -27,9 +27,9 @@ def scoring_terms(
     """
     gradients = family.gradients(parameters, nodes, log_p).reshape(*parameters.shape, -1)
     expected = counts.sum(axis=-2, keepdims=True) * np.exp(log_p)
-    flat = (*counts.shape[:-2], -1, 1)
-    information = gradients @ (gradients.mT * expected.reshape(flat))
-    return (gradients @ counts.reshape(flat))[..., 0], information
+    flat = (*counts.shape[:-2], 1, -1)
+    information = (gradients * expected.reshape(flat)) @ gradients.mT
+    return np.vecdot(gradients, counts.reshape(flat)), information
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,11 +99,8 @@ def improve_items(
     improved, log_prior = parameters.copy(), 0.0
     gradients, information = np.zeros((2, len(parameters)))
     for batch in batches:
-        present, own_log_p, own_counts = (
-            parameters[batch.slots],
-            log_p[batch.rows],
-            counts[batch.rows],
-        )
+        present = parameters.take(batch.slots)
+        own_log_p, own_counts = log_p.take(batch.rows, axis=0), counts.take(batch.rows, axis=0)
         gradient, curvature = scoring_terms(batch.family, present, nodes, own_log_p, own_counts)
         prior, prior_gradient, prior_curvature = batch.prior(present)
         gradient += prior_gradient

@@ -31,11 +31,11 @@ def iterations(start: Fit, pulse: Pulse) -> Iterator[tuple[Fit, float]]:
 
     Where the objective falls, the plain step is taken instead.
     """
-    evaluate, anderson = _evaluator(start, pulse), Anderson()
+    evaluate = _evaluator(start, pulse)
     current, count, most = evaluate(start), start.iterations + 1, start.specification.max_iterations
     unsmoothed = isinstance(start.population, Histograms) and not start.specification.priors
     tolerance = _UNSMOOTHED_TOLERANCE if unsmoothed else _TOLERANCE
-    past = deque([-np.inf], maxlen=_RIDGE_STEPS)
+    anderson, past = Anderson(len(current.point)), deque([-np.inf], maxlen=_RIDGE_STEPS)
     while True:
         image = current.bold_image()
         target = anderson.extrapolate(current.point, image, current.scale)

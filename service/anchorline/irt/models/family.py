@@ -37,6 +37,11 @@ class Family(ABC):
     def theta_derivatives(self, parameters: Floats, theta: Floats) -> tuple[Floats, Floats]:
         """The first and second derivatives of log P in θ, each items × categories × nodes."""
 
+    def information(self, parameters: Floats, theta: Floats) -> Floats:
+        """Fisher information about θ, items × nodes."""
+        first, _ = self.theta_derivatives(parameters, theta)
+        return (np.exp(self.log_probabilities(parameters, theta)) * first**2).sum(axis=1)
+
     def unpack_jacobian(self, parameters: Floats) -> Floats:
         """Items × P × P: d unpack / d parameters, by central differences."""
         steps = 1e-6 * np.eye(parameters.shape[1])

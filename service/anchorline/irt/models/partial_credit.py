@@ -20,12 +20,15 @@ class PartialCredit(Family):
         return np.hstack([slope, -np.diff(parameters[:, 1:], prepend=0, axis=1) / slope])
 
     def log_probabilities(self, parameters: Floats, theta: Floats) -> Floats:
-        scores = np.arange(parameters.shape[1])
-        logits = (parameters[:, :1] * scores)[:, :, None] * theta
-        logits[:, 1:] += parameters[:, 1:, None]
-        logits -= logits.max(axis=1, keepdims=True)
-        logits -= np.log(np.exp(logits).sum(axis=1, keepdims=True))
-        return logits
+        # Categories come first, so that each operation runs over one long stretch of memory.
+        items, categories = parameters.shape
+        lines = np.zeros((categories, items, 2))
+        lines[:, :, 0] = np.arange(categories)[:, None] * parameters[:, 0]
+        lines[1:, :, 1] = parameters[:, 1:].T
+        logits = lines @ np.array([theta, np.ones(len(theta))])
+        logits -= logits.max(axis=0)
+        logits -= np.log(np.exp(logits).sum(axis=0))
+        return logits.swapaxes(0, 1)
 
     def gradients(self, parameters: Floats, theta: Floats, log_p: Floats) -> Floats:
         p = np.exp(log_p)
@@ -40,6 +43,10 @@ class PartialCredit(Family):
         first = parameters[:, :1, None] * _residuals(p)
         second = -(p * first**2).sum(axis=1, keepdims=True)
         return first, np.broadcast_to(second, p.shape)
+
+    def information(self, parameters: Floats, theta: Floats) -> Floats:
+        """The curvature, which is the same for every score."""
+        return -self.theta_derivatives(parameters, theta)[1][:, 0]
 
     def step_multiples(self, max_score: int) -> Floats:
         return np.arange(1.0, max_score + 1)
