@@ -1,9 +1,10 @@
-"""Text files in any encoding, as UTF-8."""
+"""Text files as UTF-8."""
 
 import codecs
 import io
 import re
-from collections.abc import Iterator
+
+import chardet
 
 from anchorline.errors import quoted
 from anchorline.files import limits
@@ -11,14 +12,9 @@ from anchorline.files.packing import unpack
 from anchorline.files.source import parsing, refusal
 
 _PIECE = 1 << 20
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-    (codecs.BOM_UTF8, "utf-8-sig"),
-)
-# Not Western text: a word of another alphabet, UTF-8 mixed in, or a symbol amid letters.
+# In a table with few accents, no detector tells one code page from another, so it gets only one.
+_ENCODINGS = "ascii utf-8 utf-8-sig utf-16 utf-16-le utf-16-be utf-32 cp1252"
+# A word of another alphabet, UTF-8 mixed in, or a symbol amid letters.
 _NOT_WESTERN = re.compile(
     rb"[\xc0-\xff]{4}|[\xc2\xc3][\x80-\xbf]|[\x81\x8d\x8f\x90\x9d]"
     rb"|[A-Za-z][\x82-\x84\x86-\x89\xa1-\xac\xaf\xb1-\xb3\xb9\xbc-\xbf][a-z\xe0-\xff]"
@@ -26,36 +22,24 @@ _NOT_WESTERN = re.compile(
 
 
 def to_utf8(data: bytes, encoding: str | None = None) -> tuple[bytes, list[str]]:
-    """A text file as UTF-8 without a byte-order mark, and a warning if that took an assumption.
-
-    charset-normalizer only gives a hint here. On short tables it can take valid UTF-8 for
-    Windows-1252, and chardet and its kin take Windows-1252 for other code pages. Either would
-    change people's ids without a word.
-    """
-    encoding = next((name for mark, name in _MARKS if data.startswith(mark)), encoding)
-    if encoding is None and 8 * data[:200].count(0) > len(data[:200]):
-        encoding = "utf-16-be" if data[:200:2].count(0) > data[1:200:2].count(0) else "utf-16-le"
+    """A text file as UTF-8 without a byte-order mark, and a warning if that took an assumption."""
     if encoding:
         return _recode(data, encoding), []
-    if data.isascii() or _is_utf8(data):
-        return data, []
-    unusual = b"\n".join(line for line in io.BytesIO(data) if not line.isascii())
-    if _NOT_WESTERN.search(unusual):
-        import charset_normalizer
-
-        guess = charset_normalizer.from_bytes(unusual[:_PIECE]).best()
-        hint = f" (perhaps {guess.encoding})" if guess else ""
-        raise refusal(
-            "unknown_encoding",
-            "The file is neither UTF-8 nor Western European text. Save it as UTF-8, or name its "
-            f"encoding with the option 'encoding'{hint}.",
+    found = chardet.detect(
+        data,
+        max_bytes=4096 if data.isascii() else len(data),
+        include_encodings=_ENCODINGS.split(),
+        compat_names=False,
+    )["encoding"]
+    if found is None:
+        detail = (
+            "The file is not Excel, SPSS or Parquet, and has NUL or other bytes foreign to text."
         )
-    words = re.findall(rb"[A-Za-z]{0,20}[\x80-\xff][A-Za-z\x80-\xff]{0,20}", unusual[:5000])[:3]
-    warning = (
-        f"The file was read as Windows-1252, as in {quoted(w.decode('cp1252') for w in words)}. "
-        "If that is misspelt, name the encoding with the option 'encoding'."
-    )
-    return _recode(data, "cp1252"), [warning]
+        raise refusal("unreadable_file", detail)
+    if found in ("ascii", "utf-8"):
+        return data, []
+    warnings = [_western_spelling(data)] if found == "cp1252" and not data.isascii() else []
+    return _recode(data, found), warnings
 
 
 def read_text(data: bytes, encoding: str | None = None) -> str:
@@ -63,22 +47,27 @@ def read_text(data: bytes, encoding: str | None = None) -> str:
     return to_utf8(unpack(data), encoding)[0].decode()
 
 
-def _decoded(data: bytes, encoding: str) -> Iterator[str]:
-    with io.TextIOWrapper(io.BytesIO(data), encoding, newline="") as file:
-        yield from iter(lambda: file.read(_PIECE), "")
-
-
-def _is_utf8(data: bytes) -> bool:
-    try:
-        return all(_decoded(data, "utf-8"))
-    except UnicodeDecodeError:
-        return False
+def _western_spelling(data: bytes) -> str:
+    """Shows how Windows-1252 spells the file, or refuses a spelling that would garble ids."""
+    unusual = b"\n".join(line for line in io.BytesIO(data) if not line.isascii())
+    if _NOT_WESTERN.search(unusual):
+        raise refusal(
+            "unknown_encoding",
+            "The file is neither UTF-8 nor Western European text. Save it as UTF-8, or name its "
+            "encoding with the option 'encoding', such as cp1250 or cp1251.",
+        )
+    words = re.findall(rb"[A-Za-z]{0,20}[\x80-\xff][A-Za-z\x80-\xff]{0,20}", unusual[:5000])[:3]
+    return (
+        f"The file was read as Windows-1252, as in {quoted(w.decode('cp1252') for w in words)}. "
+        "If that is misspelt, name the encoding with the option 'encoding'."
+    )
 
 
 def _recode(data: bytes, encoding: str) -> bytes:
     recoded = io.BytesIO()
     with parsing(f"text in the encoding {encoding[:40]!r}"):
-        for piece in _decoded(data, encoding):
+        file = io.TextIOWrapper(io.BytesIO(data), encoding, newline="")
+        while piece := file.read(_PIECE):
             recoded.write(piece.encode())
             limits.check(recoded.tell(), limits.MAX_BYTES, "bytes as UTF-8")
-    return recoded.getvalue()
+    return recoded.getvalue().removeprefix(codecs.BOM_UTF8)
