@@ -19,14 +19,8 @@ from anchorline.operations.jobs import Job
 from anchorline_workers import attempt
 
 TICK_SECONDS = 0.25
-# The first three are imported only where they are used, which would be again in each job.
-_PRELOAD = [
-    "arviz_stats.base",
-    "scipy.sparse.csgraph",
-    "scipy.sparse.linalg",
-    attempt.__name__,
-    "anchorline.operations.preload",
-]
+# The first is imported only where it is used, which would be again in each job.
+_PRELOAD = ["arviz_stats.base", attempt.__name__, "anchorline.operations.preload"]
 
 log = structlog.get_logger()
 

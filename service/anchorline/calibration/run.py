@@ -18,6 +18,7 @@ from anchorline.calibration.scale_run import run_scale
 from anchorline.calibration.study import Study, assemble
 from anchorline.evidence.gather import gather_evidence
 from anchorline.irt.arrays import Progress, no_progress, stage
+from anchorline.irt.threads import working_on_tiles
 from anchorline.responses.raw import Responses
 
 _FITTING = 0.85  # The share of the progress bar before the evidence.
@@ -45,6 +46,11 @@ def prepare(
 
 def calibrate(study: Study, progress: Progress = no_progress) -> Calibration:
     """Raises an AnchorlineError when the responses cannot calibrate a scale."""
+    with working_on_tiles():
+        return _calibrate(study, progress)
+
+
+def _calibrate(study: Study, progress: Progress) -> Calibration:
     parts = [check_design(study, scale) for scale in study.scales]
     share = _FITTING / len(parts)
     runs = {

@@ -4,6 +4,8 @@ from dataclasses import dataclass, fields
 
 import numpy as np
 from scipy import sparse
+from scipy.sparse.csgraph import connected_components
+from scipy.sparse.linalg import splu
 from scipy.special import fdtrc
 
 from anchorline.irt.arrays import Flags, Floats, Indices
@@ -48,31 +50,27 @@ def position_anova(scores: BlockScores) -> Anova | None:
     scores = scores.only(np.bincount(scores.person)[scores.person] > 1)
     if not len(scores.person):
         return None
-    person, blocks, positions = map(_dummies, (scores.person, scores.block, scores.position))
-    design = sparse.hstack([blocks, positions, scores.score[:, None]], format="csr")
-    weighted = sparse.diags_array(scores.weight) @ design
-    totals = (person.T @ weighted).tocsr()
-    means = sparse.diags_array(1 / (person.T @ scores.weight)) @ totals
-    products = (design.T @ weighted - totals.T @ means).tocsc()
-    together = totals[:, : blocks.shape[1]].T @ (person.T @ blocks)
-    freed, block_df = _without_blocks(products, together)
+    person, block, position = map(_levels, (scores.person, scores.block, scores.position))
+    blocks, persons = int(block.max()) + 1, int(person.max()) + 1
+    design = _design(block, blocks + position, scores.score)
+    means, between, products = _within_persons(design, person, scores.weight)
+    freed, block_df = _without_blocks(products, between[:blocks, :blocks])
     reduced = freed.T @ (products @ freed)
     values, vectors = np.linalg.eigh(reduced[:-1, :-1])
     estimable = values > 1e-9 * scores.weight.sum()
     values, contrasts, df = values[estimable], vectors[:, estimable], int(estimable.sum())
-    persons = person.shape[1]
     df_error = persons - block_df - df
     if df == 0 or df_error < 2:
         return None
 
     def within_persons(combination: Floats) -> Floats:
-        return design @ combination - person @ (means @ combination)
+        return design @ combination - (means @ combination)[person]
 
     explained = contrasts.T @ reduced[:-1, -1]
     effects = contrasts @ (explained / values)
     errors = scores.weight * within_persons(freed @ np.append(-effects, 1))
     slopes = np.stack(
-        [person.T @ (errors * within_persons(freed[:, :-1] @ c)) for c in contrasts.T]
+        [np.bincount(person, errors * within_persons(freed[:, :-1] @ c)) for c in contrasts.T]
     )
     covariance = slopes @ slopes.T * persons / df_error
     if np.linalg.eigvalsh(covariance)[0] <= 1e-14 * values[-1]:
@@ -80,7 +78,7 @@ def position_anova(scores: BlockScores) -> Anova | None:
     F = explained @ np.linalg.solve(covariance, explained) / df
     early, late = sorted([effects.argmin(), effects.argmax()])
     gap = effects[late] - effects[early]
-    places = np.unique(scores.position).tolist()
+    places = np.flatnonzero(np.bincount(scores.position)).tolist()
     by_position = dict(zip(places, (effects - effects[0]).tolist(), strict=True))
     return Anova(
         F=F,
@@ -92,9 +90,36 @@ def position_anova(scores: BlockScores) -> Anova | None:
     )
 
 
-def _dummies(labels: Indices) -> sparse.csr_array:
-    level = np.cumsum(np.bincount(labels) > 0)[labels] - 1
-    return sparse.csr_array((np.ones(len(labels)), level, np.arange(len(labels) + 1)))
+def _levels(labels: Indices) -> Indices:
+    return (np.cumsum(np.bincount(labels) > 0) - 1)[labels]
+
+
+def _design(block: Indices, position: Indices, score: Floats) -> sparse.csr_array:
+    """A row for each score: a 1 in the column of its block and of its position, and the score."""
+    columns = np.full((len(score), 3), position.max() + 1, np.int32)
+    columns[:, 0], columns[:, 1] = block, position
+    values = np.ones(columns.shape)
+    values[:, 2] = score
+    starts = np.arange(0, columns.size + 1, 3, dtype=np.int32)
+    return sparse.csr_array((values.ravel(), columns.ravel(), starts))
+
+
+def _within_persons(
+    design: sparse.csr_array, person: Indices, weight: Floats
+) -> tuple[sparse.csr_array, sparse.csc_array, sparse.csc_array]:
+    """Each person's mean row, and the weighted cross products between and within persons."""
+    rows = np.arange(len(person) + 1, dtype=np.int32)
+    totals = np.bincount(person, weight).astype(float)
+    shares = sparse.csc_array((weight / totals[person], person.astype(np.int32), rows))
+    means = shares.tocsr() @ design
+    between = _cross_products(means, totals)
+    return means, between, _cross_products(design, weight) - between
+
+
+def _cross_products(table: sparse.csr_array, weight: Floats) -> sparse.csc_array:
+    weighted = table.T.tocsr()
+    weighted.data *= weight[weighted.indices]
+    return (weighted @ table).tocsc()
 
 
 def _without_blocks(products: sparse.csc_array, together: sparse.sparray) -> tuple[Floats, int]:
@@ -102,9 +127,6 @@ def _without_blocks(products: sparse.csc_array, together: sparse.sparray) -> tup
 
     One block of each set that persons connect is the baseline. Also gives the number of others.
     """
-    from scipy.sparse.csgraph import connected_components
-    from scipy.sparse.linalg import splu
-
     blocks = together.shape[0]
     _, sets = connected_components(together, directed=False)
     others = np.setdiff1d(np.arange(blocks), np.unique(sets, return_index=True)[1])

@@ -9,6 +9,7 @@ from anchorline.evidence.fitted import FittedScale
 from anchorline.evidence.sittings import Singles
 from anchorline.irt.arrays import Floats, Indices, chunks
 from anchorline.irt.item_set import ItemSet
+from anchorline.irt.threads import each_tile
 from anchorline.irt.tiles import Matrix, Tile, make_tiles
 
 MAX_ITEMS = 2500
@@ -54,8 +55,8 @@ def residual_pairs(scale: FittedScale, weights: Floats) -> ResidualPairs:
     node = np.rint((scale.theta - grid[0]) / (grid[1] - grid[0])).astype(np.intp)
     typical_se = max(float(np.median(scale.theta_se)), 1e-4)
     curves = _curves(ItemSet.of([scale.models[j] for j in items.tolist()]), grid, typical_se)
-    sums = np.zeros((6, len(items), len(items)), np.float32)
-    for tile in make_tiles(codes, np.flatnonzero(weights > 0)):
+
+    def of_tile(tile: Tile) -> tuple[Indices, list[Matrix]]:
         rows = tile.persons
         given, residual, spread = _tile_terms(tile, curves, node[rows], scale.theta_se[rows])
         root = np.sqrt(weights[rows, None]).astype(np.float32)
@@ -63,7 +64,11 @@ def residual_pairs(scale: FittedScale, weights: Floats) -> ResidualPairs:
         given, spread, square = given * root, spread * root, linear * linear
         factors = [(given, given), (linear, given), (linear * residual, given)]
         factors += [(linear, linear), (spread, spread), (square, square)]
-        _accumulate(sums, tile.items, [left.T @ right for left, right in factors])
+        return tile.items, [left.T @ right for left, right in factors]
+
+    sums = np.zeros((6, len(items), len(items)), np.float32)
+    for found in each_tile(of_tile, make_tiles(codes, np.flatnonzero(weights > 0)), len(codes)):
+        _accumulate(sums, *found)
     return _correlate(items, sums)
 
 

@@ -1,13 +1,14 @@
 """How loops over tiles use the processor's cores and memory.
 
-A tile's matrix products are too small for BLAS to share out: its threads only spin. Where tiles are
-independent, each core takes whole tiles instead.
+A tile's matrix products are too small for BLAS to share out: its threads only spin, and take the
+cores from other jobs. Each core takes whole tiles instead.
 """
 
 import os
-import threading
-from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import nullcontext
 from typing import Any, TypeVar
 
 import numpy as np
@@ -15,10 +16,14 @@ import scipy.linalg  # noqa: F401  (SciPy has a BLAS of its own, which must be l
 from threadpoolctl import ThreadpoolController
 
 T = TypeVar("T")
+R = TypeVar("R")
 
-_MOST_THREADS = 4  # Between NumPy's calls a thread holds the interpreter's lock.
+_THREADS = min(os.cpu_count() or 1, 4)  # Between NumPy's calls a thread holds the interpreter.
+_PERSONS_FOR_THREADS = 8000
 _LARGE_BLOCK = 8 << 20
-_CONTROLLER = ThreadpoolController()
+_LARGE_MATRIX = 1500
+_BLAS = ThreadpoolController().select(user_api="blas")
+_BLAS_THREADS = min((library["num_threads"] for library in _BLAS.info()), default=1)
 
 
 def working_on_tiles() -> Any:
@@ -26,21 +31,27 @@ def working_on_tiles() -> Any:
     # glibc hands freed memory back to the system until it has seen a block this large freed, and
     # every tile's arrays would be faulted in anew, which doubles the time of a fit.
     np.empty(_LARGE_BLOCK, np.uint8)
-    return _CONTROLLER.limit(limits=1, user_api="blas")
+    return _BLAS.limit(limits=1)
 
 
-def on_all_cores(work: Callable[[T], None], tasks: Iterator[T]) -> None:
-    """Do each task in whichever thread is free. Tasks are made only as they are needed."""
-    lock = threading.Lock()
+def working_on_matrix(rows: int) -> Any:
+    """The context manager that gives BLAS its threads back, if a square matrix is worth them."""
+    return _BLAS.limit(limits=_BLAS_THREADS) if rows >= _LARGE_MATRIX else nullcontext()
 
-    def take() -> T | None:
-        with lock:
-            return next(tasks, None)
 
-    def drain(_: int) -> None:
-        while (task := take()) is not None:
-            work(task)
+def each_tile(work: Callable[[T], R], tiles: Iterable[T], persons: int) -> Iterator[R]:
+    """`map`, on all cores if the tiles hold enough `persons`.
 
-    threads = min(os.cpu_count() or 1, _MOST_THREADS)
-    with ThreadPoolExecutor(threads) as pool:
-        list(pool.map(drain, range(threads)))
+    Results come in order, so sums of them do not depend on the cores. Few wait in memory.
+    """
+    if persons < _PERSONS_FOR_THREADS or _THREADS == 1:
+        yield from map(work, tiles)
+        return
+    waiting: deque[Future[R]] = deque()
+    with ThreadPoolExecutor(_THREADS) as pool:
+        for tile in tiles:
+            waiting.append(pool.submit(work, tile))
+            if len(waiting) > _THREADS + 1:
+                yield waiting.popleft().result()
+        while waiting:
+            yield waiting.popleft().result()

@@ -6,6 +6,7 @@ import psycopg  # noqa: F401
 import sqlalchemy.dialects.postgresql.psycopg
 import sqlalchemy.dialects.sqlite  # noqa: F401
 
+from anchorline.operations import bank_files, raters  # noqa: F401
 from anchorline.operations.handlers import find_handlers
 
 find_handlers()

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import chain, islice
+from itertools import islice
 from typing import Literal
 
 import numpy as np
@@ -14,7 +14,7 @@ from anchorline.irt.ability.posterior import Posterior
 from anchorline.irt.arrays import Codes, Floats, Indices
 from anchorline.irt.item import ItemModel
 from anchorline.irt.item_set import ItemSet
-from anchorline.irt.threads import on_all_cores, working_on_tiles
+from anchorline.irt.threads import each_tile, working_on_tiles
 from anchorline.irt.tiles import Tile, make_tiles
 
 Method = Literal["eap", "map", "wle", "ml"]
@@ -59,8 +59,7 @@ class Estimator:
             # The first tiles build the tables that all need, and often they are all there is.
             for tile in islice(tiles, _TILES_ALONE):
                 estimate(tile)
-            if (following := next(tiles, None)) is not None:
-                on_all_cores(estimate, chain([following], tiles))
+            list(each_tile(estimate, tiles, len(codes)))
         return Abilities(theta, se)
 
     def posterior(self, length: int) -> Posterior:

@@ -39,7 +39,8 @@ class Grid:
         while edges[-1] < high:
             end = min(edges[-1] + width, high)
             width = end - edges[-1]
-            excess = strain(edges[-1] + width * (UNIT_NODES + 1) / 2)
+            # Rounded, so that the grid does not depend on the last digits of a machine's sums.
+            excess = round(strain(edges[-1] + width * (UNIT_NODES + 1) / 2), 2)
             if excess <= 1:
                 edges.append(end)
                 _check_size(items, len(edges) * DEGREE)

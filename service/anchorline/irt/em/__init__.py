@@ -14,6 +14,7 @@ from anchorline.irt.em.state import Fit
 from anchorline.irt.em.uncertainty import Uncertainty
 from anchorline.irt.item import ItemModel
 from anchorline.irt.item_set import ItemSet
+from anchorline.irt.threads import working_on_tiles
 
 
 def calibrate_items(
@@ -38,4 +39,5 @@ def calibrate_items(
 
 def standard_errors(fit: Fit) -> list[Floats]:
     """By item, the standard errors of (slope, thresholds…, guess); 0 for what is fixed."""
-    return Uncertainty.of(fit, observed_information(fit, lambda: None)).item_errors()
+    with working_on_tiles():
+        return Uncertainty.of(fit, observed_information(fit, lambda: None)).item_errors()

@@ -13,7 +13,7 @@ from scipy.special import chdtrc
 
 from anchorline.irt.arrays import Floats
 from anchorline.irt.em.cells import Cells, runs
-from anchorline.irt.em.expectation import Pulse, posteriors
+from anchorline.irt.em.expectation import Posterior, Pulse, over_posteriors
 from anchorline.irt.em.population import moments
 from anchorline.irt.em.state import Fit
 from anchorline.irt.item import EQUAL_SLOPE_MODELS
@@ -75,9 +75,8 @@ def _strip_sums(fit: Fit, pulse: Pulse) -> Floats:
     first, second = items.by_item(p * scores)[owner], items.by_item(p * scores**2)[owner]
     tables = without * np.array([np.ones_like(p), np.broadcast_to(nodes, p.shape), first, second])
     mean, sd = moments(nodes, fit.pooled_weights)
-    columns = fit.sample.item_of.shape[1]
-    sums = np.zeros((5, columns, _STRIPS))
-    for posterior in posteriors(fit.sample, items, fit.population, log_p, pulse):
+
+    def of_part(posterior: Posterior) -> Floats:
         part = posterior.part
         categories = items.max_scores[part.items] + 1
         cells = Cells.of(part.tile.codes, categories)
@@ -94,9 +93,12 @@ def _strip_sums(fit: Fit, pulse: Pulse) -> Floats:
             expected,
             weights * (square - expected**2),
         )
-        for into, value in zip(sums, values, strict=True):
-            added = np.bincount(place, weights * value, len(categories) * _STRIPS)
-            into[part.tile.items] += added.reshape(-1, _STRIPS)
+        added = [np.bincount(place, weights * value, len(categories) * _STRIPS) for value in values]
+        return np.reshape(added, (5, -1, _STRIPS))
+
+    sums = np.zeros((5, fit.sample.item_of.shape[1], _STRIPS))
+    for part, added in over_posteriors(of_part, fit.sample, items, fit.population, log_p, pulse):
+        sums[:, part.tile.items] += added
     return sums.swapaxes(0, 1)
 
 

@@ -12,6 +12,7 @@ from anchorline.irt.em.specification import own_directions, solve_along
 from anchorline.irt.em.state import Fit
 from anchorline.irt.em.uncertainty import Uncertainty
 from anchorline.irt.item_set import Batch
+from anchorline.irt.threads import working_on_matrix
 
 # In small samples an anchor's observed information can come out near 0 by chance, which would
 # make any gradient significant. It is held above this share of the complete information.
@@ -69,9 +70,9 @@ def anchor_tests(uncertainty: Uncertainty, counts: Floats) -> tuple[ScoreTests, 
         fixed = fit.specification.fixed[terms.batch.items]
         slots = terms.batch.slots[fixed]
         # How the estimates follow each fixed parameter, and the information left after they have.
-        follow = (information[slots.ravel()] @ uncertainty.covariance).reshape(
-            *slots.shape, len(information)
-        )
+        with working_on_matrix(len(information)):
+            follow = information[slots.ravel()] @ uncertainty.covariance
+        follow = follow.reshape(*slots.shape, len(information))
         variance = terms.information.sum(axis=0)
         left = information[slots[:, :, None], slots[:, None, :]] - follow @ information[slots].mT
         if uncertainty.definite:

@@ -3,7 +3,8 @@
 import copy
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -11,9 +12,12 @@ from anchorline.irt.arrays import Floats, Indices, row_peaks
 from anchorline.irt.em.population import Populations
 from anchorline.irt.em.sample import Part, Sample, categories_above_zero
 from anchorline.irt.item_set import ItemSet
+from anchorline.irt.threads import each_tile
 from anchorline.irt.tiles import Matrix, add_outer
 
 _LOG_RANGE = 400.0
+
+T = TypeVar("T")
 
 Pulse = Callable[[], None]
 """Called after every tile, so that the caller can stop a long computation."""
@@ -55,14 +59,23 @@ class Expectation:
     """Groups × nodes × nodes, if asked for: Σ weight · posterior · posteriorᵀ."""
 
 
-def posteriors(
-    sample: Sample, items: ItemSet, population: Populations, log_p: Floats, pulse: Pulse
-) -> Iterator[Posterior]:
-    """`log_p` is `items.log_probabilities(population.nodes)`."""
+def over_posteriors(
+    work: Callable[[Posterior], T],
+    sample: Sample,
+    items: ItemSet,
+    population: Populations,
+    log_p: Floats,
+    pulse: Pulse,
+) -> Iterator[tuple[Part, T]]:
+    """Each part, with what `work` makes of its posteriors, perhaps in another thread.
+
+    `log_p` is `items.log_probabilities(population.nodes)`.
+    """
     nodes, log_weights = population.nodes, population.log_weights
     log_zero, slopes = log_p.take(items.first_row[:-1], axis=0), items.slopes
     powers = np.array([np.ones(len(nodes)), nodes])
-    for part in sample.parts:
+
+    def of_part(part: Part) -> tuple[Part, T]:
         scores = part.scores.astype(np.float64, copy=False)
         indicators = part.indicators.astype(np.float64, copy=False)
         by_form = part.tile.given @ log_zero.take(part.items, axis=0)
@@ -72,15 +85,51 @@ def posteriors(
         if len(part.indicated_columns):
             owners = part.items[part.indicated_columns]
             joint += indicators @ (log_p[_indicated_rows(part, items)] - log_zero[owners])
-        peak = np.zeros(1)
+        peak: Floats | float = 0.0
         if not _in_range(joint):
             peak = row_peaks(joint)
             joint -= peak[:, None]
         np.exp(joint, out=joint)
         moments = powers @ joint.T
         log_likelihood = part.weights @ (np.log(moments[0]) + peak)
-        yield Posterior(part, joint, moments, log_likelihood, scores, indicators)
+        return part, work(Posterior(part, joint, moments, log_likelihood, scores, indicators))
+
+    for done in each_tile(of_part, sample.parts, sample.persons.sum()):
+        yield done
         pulse()
+
+
+class _Sums(NamedTuple):
+    """One part's share of an `Expectation`."""
+
+    log_likelihood: float
+    mass: Floats
+    takers: Floats
+    score_by_theta: Floats
+    indicated: Floats | float
+    overlap: Floats | float
+
+
+def _sums(posterior: Posterior, with_overlap: bool) -> _Sums:
+    part, joint, (total, by_theta) = posterior.part, posterior.joint, posterior.moments
+    summing = copy.copy(part.by_form)  # It also weights and normalises, which saves a pass.
+    summing.data = factors = part.weights / total
+    by_form = summing @ joint
+    indicated: Floats | float = 0.0
+    overlap: Floats | float = 0.0
+    if len(part.indicated_columns):
+        indicated = posterior.indicators.T @ (joint * factors[:, None])
+    if with_overlap:
+        joint *= (np.sqrt(part.weights) / total)[:, None]
+        overlap = joint.T @ joint
+    return _Sums(
+        posterior.log_likelihood,
+        np.ones(len(by_form)) @ by_form,
+        part.tile.given.T @ by_form,
+        (by_theta * factors) @ posterior.scores,
+        indicated,
+        overlap,
+    )
 
 
 def expect(
@@ -93,26 +142,20 @@ def expect(
 ) -> Expectation:
     nodes, groups = population.nodes, len(sample.persons)
     log_likelihood = category_counts @ _intercepts(items)
-    counts = np.zeros_like(log_p)
+    counts = np.zeros(log_p.shape)
     takers = np.zeros((len(items), len(nodes)))
     score_by_theta = np.zeros(len(items))
     mass = np.zeros((groups, len(nodes)))
-    overlap = np.zeros((groups, len(nodes), len(nodes)) if population.needs_overlap else 0)
-    for posterior in posteriors(sample, items, population, log_p, pulse):
-        part, joint, (total, by_theta) = posterior.part, posterior.joint, posterior.moments
-        summing = copy.copy(part.by_form)  # It also weights and normalises, which saves a pass.
-        summing.data = factors = part.weights / total
-        by_form = summing @ joint
-        log_likelihood[part.group] += posterior.log_likelihood
-        mass[part.group] += np.ones(len(by_form)) @ by_form
-        takers[part.items] += part.tile.given.T @ by_form
-        score_by_theta[part.items] += (by_theta * factors) @ posterior.scores
-        if population.needs_overlap:
-            rooted = joint * (np.sqrt(part.weights) / total)[:, None]
-            overlap[part.group] += rooted.T @ rooted
+    overlap = np.zeros((groups, len(nodes), len(nodes)) if population.needs_overlap else groups)
+    work = partial(_sums, with_overlap=population.needs_overlap)
+    for part, sums in over_posteriors(work, sample, items, population, log_p, pulse):
+        log_likelihood[part.group] += sums.log_likelihood
+        mass[part.group] += sums.mass
+        overlap[part.group] += sums.overlap
+        takers[part.items] += sums.takers
+        score_by_theta[part.items] += sums.score_by_theta
         if len(part.indicated_columns):
-            joint *= factors[:, None]
-            counts[_indicated_rows(part, items)] += posterior.indicators.T @ joint
+            counts[_indicated_rows(part, items)] += sums.indicated
     _add_stand_ins(counts, items, nodes, takers, category_counts.sum(axis=0), score_by_theta)
     counts[items.first_row[:-1]] = takers - items.by_item(counts)
     return Expectation(log_likelihood, counts, mass, overlap)
@@ -122,16 +165,20 @@ def observed_counts(
     sample: Sample, items: ItemSet, population: Populations, pulse: Pulse
 ) -> tuple[Floats, Floats]:
     """The expected persons with each score (groups × categories × nodes), and in all."""
-    log_p = items.log_probabilities(population.nodes)
+    log_p, categories = items.log_probabilities(population.nodes), items.max_scores + 1
     counts = np.zeros((len(sample.persons), *log_p.shape))
     mass = np.zeros_like(population.weights)
-    for posterior in posteriors(sample, items, population, log_p, pulse):
-        part = posterior.part
-        columns, scores = categories_above_zero(items.max_scores[part.items] + 1)
-        indicators = part.tile.indicators(columns, scores - 1)
+
+    def count(posterior: Posterior) -> tuple[Indices, Floats, Floats]:
+        part, joint, factors = posterior.part, posterior.joint, posterior.part.weights
+        columns, scores = categories_above_zero(categories[part.items])
         rows = items.first_row[part.items[columns]] + scores - 1
-        counts[part.group, rows] += indicators.T @ (posterior.density * part.weights[:, None])
-        mass[part.group] += part.weights @ posterior.density
+        joint *= (factors / posterior.moments[0])[:, None]
+        return rows, part.tile.indicators(columns, scores - 1).T @ joint, joint.sum(axis=0)
+
+    for part, (rows, own, total) in over_posteriors(count, sample, items, population, log_p, pulse):
+        counts[part.group, rows] += own
+        mass[part.group] += total
     return counts, mass
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from anchorline.irt.arrays import Floats
 from anchorline.irt.em import grid
-from anchorline.irt.em.expectation import Pulse, posteriors
+from anchorline.irt.em.expectation import Pulse, over_posteriors
 from anchorline.irt.em.loop import iterations
 from anchorline.irt.em.population import Histograms, Normals, moments
 from anchorline.irt.em.sample import Sample
@@ -61,8 +61,10 @@ def posterior_moments(fit: Fit, pulse: Pulse) -> Floats:
     nodes = fit.population.nodes
     found = np.empty((fit.sample.persons.sum(), 2))
     log_p = fit.items.log_probabilities(nodes)
-    for posterior in posteriors(fit.sample, fit.items, fit.population, log_p, pulse):
-        found[posterior.part.tile.persons] = moments(nodes, posterior.density)
+    for part, own in over_posteriors(
+        lambda each: moments(nodes, each.joint), fit.sample, fit.items, fit.population, log_p, pulse
+    ):
+        found[part.tile.persons] = own
     return found
 
 

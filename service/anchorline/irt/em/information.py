@@ -14,12 +14,13 @@ from scipy import sparse
 
 from anchorline.irt.arrays import Floats, Indices
 from anchorline.irt.em.cells import Cells, runs
-from anchorline.irt.em.expectation import Posterior, Pulse, expect, posteriors
+from anchorline.irt.em.expectation import Posterior, Pulse, expect, over_posteriors
 from anchorline.irt.em.item_step import free_items, made_up_persons, scoring_terms
 from anchorline.irt.em.population import Populations, made_up_members
 from anchorline.irt.em.state import Fit
 from anchorline.irt.item_set import ItemSet
 from anchorline.irt.models.family import Family
+from anchorline.irt.threads import working_on_tiles
 
 _MOST_POLYNOMIALS = 12
 # The expansion stops when a polynomial adds this share. A shorter test needs a smaller share,
@@ -63,9 +64,14 @@ def observed_information(fit: Fit, pulse: Pulse) -> Floats:
     _add_blocks(information, tilt_slots, population.stiffness(tilts.shapes))
     _add_complete_information(information, fit, log_p, pulse)
     scores = _ScoreTable(items, population.nodes, log_p)
-    for posterior in posteriors(fit.sample, items, population, log_p, pulse):
+
+    def of_part(posterior: Posterior) -> tuple[Any, Any]:
         group = posterior.part.group
-        _subtract_missing(information, posterior, scores, tilts.shapes[group], tilt_slots[group])
+        return _missing(posterior, scores, tilts.shapes[group], tilt_slots[group])
+
+    with working_on_tiles():
+        for _, (at, lost) in over_posteriors(of_part, fit.sample, items, population, log_p, pulse):
+            information[at] -= lost
     return information
 
 
@@ -117,9 +123,10 @@ class _ScoreTable:
             self.table[rows] = gradients - gradients[..., len(nodes) // 2, None]
 
 
-def _subtract_missing(
-    information: Floats, posterior: Posterior, scores: _ScoreTable, tilts: Floats, extra: Indices
-) -> None:
+def _missing(
+    posterior: Posterior, scores: _ScoreTable, tilts: Floats, extra: Indices
+) -> tuple[Any, Any]:
+    """An index into the information, and what these persons lack of it there."""
     part = posterior.part
     slots = runs(scores.first_slot[part.items], scores.sizes[part.items])
     categories = scores.categories[slots]
@@ -149,9 +156,8 @@ def _subtract_missing(
     if part.sparse:
         stacked = sparse.vstack(terms, format="csr")
         missing = (stacked.T @ stacked).tocoo()
-        information[slots[missing.row], slots[missing.col]] -= missing.data
-    else:
-        information[np.ix_(slots, slots)] -= sum((t.T @ t).astype(np.float64) for t in terms)
+        return (slots[missing.row], slots[missing.col]), missing.data
+    return np.ix_(slots, slots), sum((t.T @ t).astype(np.float64) for t in terms)
 
 
 def _orthonormal_polynomials(posterior: Posterior) -> Iterator[Any]:

@@ -66,7 +66,8 @@ class MetricStep:
         spread = np.sqrt(persons @ (sd**2 + (mean - centre) ** 2) / persons.sum())
         reach = np.array([[1, centre - spread], [1, centre + spread]]) / spread
         information += 1e-3 * reach.T @ reach  # In case nothing resists.
-        return cls(slope_slots, multiples, following, np.linalg.inv(information), reach)
+        inverse = np.linalg.inv(information).astype(float)
+        return cls(slope_slots, multiples, following, inverse, reach)
 
     def step(self, items: ItemSet, population: Populations, gradient: Floats) -> Floats:
         """What to add to the EM step. Both list the items' parameters and then the populations'."""

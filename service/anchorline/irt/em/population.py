@@ -40,7 +40,7 @@ class Populations(ABC):
 
     def following(self) -> Flags:
         """The groups that are free to move along the axis."""
-        return ~self.held.any(axis=1)
+        return ~(self.held[:, 0] | self.held[:, 1])
 
     @abstractmethod
     def sensitivity(self) -> Floats:
@@ -90,9 +90,9 @@ def made_up_members(persons: Floats) -> Floats:
 
 def moments(nodes: Floats, mass: Floats) -> Floats:
     """The mean and SD of each row of `mass`, along the last axis."""
-    weights = mass / np.maximum(mass.sum(axis=-1, keepdims=True), 1e-300)
-    mean = weights @ nodes
-    variance = (weights * (nodes - mean[..., None]) ** 2).sum(axis=-1)
+    total = np.maximum(mass @ np.ones(len(nodes)), 1e-300)
+    mean = mass @ nodes / total
+    variance = np.vecdot(mass, (nodes - mean[..., None]) ** 2) / total
     return np.stack([mean, np.sqrt(variance + 1e-14)], axis=-1)
 
 

@@ -9,6 +9,7 @@ from anchorline.irt.arrays import Floats, Indices
 from anchorline.irt.em.information import Tilts
 from anchorline.irt.em.item_step import FreeItems, free_items
 from anchorline.irt.em.state import Fit
+from anchorline.irt.threads import working_on_matrix
 from anchorline.irt.tiles import Matrix
 
 
@@ -29,7 +30,8 @@ class Uncertainty:
         for batch in batches:
             _, _, prior = batch.prior(fit.items.parameters[batch.slots])
             curvature[batch.slots[:, :, None], batch.slots[:, None, :]] += prior
-        inverse, definite = _inverse(basis.T @ (basis.T @ curvature).T)
+        with working_on_matrix(basis.shape[1]):
+            inverse, definite = _inverse(basis.T @ (basis.T @ curvature).T)
         return cls(fit, information, basis @ (basis @ inverse).T, definite)
 
     def item_errors(self) -> list[Floats]:
