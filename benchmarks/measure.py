@@ -12,8 +12,8 @@ import psutil
 
 
 def wants_more(times: Sequence[float]) -> bool:
-    """A job runs up to seven times, until three seconds are spent."""
-    return len(times) < 7 and sum(times) < 3
+    """A job runs seven times or for a second, whichever is more, until three seconds are spent."""
+    return (len(times) < 7 or sum(times) < 1) and sum(times) < 3
 
 
 def once(job: Callable[[], object]) -> float:

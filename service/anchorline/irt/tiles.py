@@ -24,6 +24,7 @@ _SMALL_CELLS = 1 << 14  # Up to this size a tile takes any form: NumPy's overhea
 _FORMS_TO_A_PARENT = 2000  # A form that contains a smaller share of the others is no booklet.
 _MANY_FORMS = 20_000  # With more, and hardly any shared, looking for runs costs more than it saves.
 _SPARSE_BELOW = 0.08
+_LONG_RUN = 12
 
 
 @dataclass(frozen=True, eq=False)
@@ -113,7 +114,8 @@ def _rank_forms(words: Any) -> Indices:
         if not len(open_forms) or len(open_forms) > _FORMS_TO_A_PARENT * inside.sum():
             break
     ranks = np.empty(len(words), np.intp)
-    ranks[np.lexsort((*words.T[::-1], -sizes.astype(np.intp), parent))] = np.arange(len(words))
+    by_items = words.T[::-1] if len(words) < _MANY_FORMS else ()
+    ranks[np.lexsort((*by_items, -sizes.astype(np.intp), parent))] = np.arange(len(words))
     return ranks
 
 
@@ -147,16 +149,24 @@ def _tile_rows(forms: Any, form: Indices) -> int:
 def _tile(codes: Codes, persons: Indices, forms: Any, form: Indices) -> Tile:
     given = np.unpackbits(forms[form[0] : form[-1] + 1], axis=1, count=codes.shape[1])
     items = np.flatnonzero(given.any(axis=0))
-    given = given.take(items, axis=1)
+    given, own = _columns(given, items), _columns(codes.take(persons, axis=0), items)
     thin = given.size > _SMALL_CELLS and np.count_nonzero(given) < _SPARSE_BELOW * given.size
     return Tile(
         persons=persons,
         items=items,
-        codes=codes.take(persons, axis=0).take(items, axis=1),
+        codes=own,
         form=form - form[0],
-        form_starts=np.flatnonzero(np.diff(form, prepend=-1)),
+        form_starts=form.searchsorted(np.arange(form[0], form[-1] + 1)),
         given=_sparse(given) if thin else given.astype(np.float64),
     )
+
+
+def _columns(table: Any, columns: Indices) -> Any:
+    """Copying a few runs of columns, such as a booklet's blocks, is faster than picking each."""
+    starts = np.flatnonzero(columns[1:] != columns[:-1] + 1) + 1
+    if _LONG_RUN * (len(starts) + 1) > len(columns):
+        return table.take(columns, axis=1)
+    return np.hstack([table[:, run[0] : run[-1] + 1] for run in np.split(columns, starts)])
 
 
 def _sparse(values: Any) -> Matrix:

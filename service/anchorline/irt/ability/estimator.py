@@ -1,9 +1,9 @@
 """Estimates θ by any method, for one person or for a response matrix."""
 
+import threading
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import islice
 from typing import Literal
 
 import numpy as np
@@ -11,15 +11,15 @@ import numpy as np
 from anchorline.irt.ability.modes import Modes
 from anchorline.irt.ability.patterns import OnePattern, Patterns, TilePatterns
 from anchorline.irt.ability.posterior import Posterior
-from anchorline.irt.arrays import Codes, Floats, Indices
+from anchorline.irt.arrays import Codes, Floats, Indices, chunks
 from anchorline.irt.item import ItemModel
 from anchorline.irt.item_set import ItemSet
 from anchorline.irt.threads import each_tile, working_on_tiles
-from anchorline.irt.tiles import Tile, make_tiles
+from anchorline.irt.tiles import make_tiles
 
 Method = Literal["eap", "map", "wle", "ml"]
 
-_TILES_ALONE = 2
+_SHARE_RANGE = 8000, 100_000  # Persons that one thread sorts into tiles and scores.
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,6 +37,7 @@ class Estimator:
         self.items = ItemSet.of(models)
         self.prior = (prior_mean, prior_sd)
         self._posteriors: dict[int, Posterior] = {}
+        self._building = threading.Lock()
 
     def of_pattern(self, items: Indices, scores: Codes, method: Method) -> tuple[float, float]:
         """θ and its standard error from the scores on one or more `items`."""
@@ -47,26 +48,26 @@ class Estimator:
     def of_matrix(self, codes: Codes, method: Method) -> Abilities:
         theta, se = np.full((2, len(codes)), np.nan)
 
-        def estimate(tile: Tile) -> None:
-            lengths = tile.given @ np.ones(len(tile.items))
-            if lengths.any():
-                found = self._estimate(TilePatterns(self.items, tile), int(lengths.max()), method)
-                responded = (lengths > 0)[tile.form]
-                theta[tile.persons], se[tile.persons] = np.where(responded, found, np.nan)
+        def estimate(rows: slice) -> None:
+            for tile in make_tiles(codes[rows]):
+                lengths = tile.given @ np.ones(len(tile.items))
+                if longest := int(lengths.max()):
+                    found = self._estimate(TilePatterns(self.items, tile), longest, method)
+                    responded, at = (lengths > 0)[tile.form], rows.start + tile.persons
+                    theta[at], se[at] = np.where(responded, found, np.nan)
 
+        share = int(np.clip(len(codes) // 2 + 1, *_SHARE_RANGE))
         with working_on_tiles():
-            tiles = make_tiles(codes)
-            # The first tiles build the tables that all need, and often they are all there is.
-            for tile in islice(tiles, _TILES_ALONE):
-                estimate(tile)
-            list(each_tile(estimate, tiles, len(codes)))
+            list(each_tile(estimate, chunks(len(codes), 1, share), len(codes)))
         return Abilities(theta, se)
 
     def posterior(self, length: int) -> Posterior:
         """The tables for patterns of up to `length` responses, shared among similar lengths."""
         length = min(len(self.items), max(16, 1 << (length - 1).bit_length()))
         if length not in self._posteriors:
-            self._posteriors[length] = Posterior.of(self.items, *self.prior, length)
+            with self._building:
+                if length not in self._posteriors:
+                    self._posteriors[length] = Posterior.of(self.items, *self.prior, length)
         return self._posteriors[length]
 
     @cached_property

@@ -66,7 +66,7 @@ class TilePatterns:
         zeros = table.values[self.zero_rows]
         by_form = self.tile.given @ zeros
         by_form += offset
-        totals = by_form.take(self.form, axis=0)
+        totals = by_form if len(by_form) == len(self.form) else by_form.take(self.form, axis=0)
         add_outer(totals, self.statistic, table.per_point)
         if len(self.columns):
             gains = table.values[self.zero_rows[self.columns] + self.scores] - zeros[self.columns]

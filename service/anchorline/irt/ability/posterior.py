@@ -6,13 +6,12 @@ import numpy as np
 
 from anchorline.irt.ability.grid import Grid, roughness
 from anchorline.irt.ability.patterns import Patterns, Table
-from anchorline.irt.arrays import Floats, chunks, row_peaks
+from anchorline.irt.arrays import Floats, row_peaks
 from anchorline.irt.item_set import ItemSet
 
 _TAIL = 25.0  # The grid ends where every log posterior has fallen by this much.
 _PANEL_SDS = 8.0  # A panel spans at most this many of the narrowest posterior's SDs.
 _TOLERANCE = 1e-5
-_CACHED_CELLS = 1 << 16
 _NEGLIGIBLE = -600.0  # Below about −708, exp takes a slow path.
 
 
@@ -40,11 +39,8 @@ class Posterior:
 
     def moments(self, log_mass: Floats) -> tuple[Floats, Floats]:
         """The mean and SD of each row of `log_mass` (rows × nodes), which is overwritten."""
-        sums = np.empty((len(log_mass), 3))
-        for part in chunks(len(log_mass), len(self.powers), _CACHED_CELLS):
-            block = log_mass[part]
-            block -= row_peaks(block)[:, None]
-            sums[part] = np.exp(block.clip(_NEGLIGIBLE, 0.0, out=block), out=block) @ self.powers
+        log_mass -= row_peaks(log_mass)[:, None]
+        sums = np.exp(log_mass.clip(_NEGLIGIBLE, 0.0, out=log_mass), out=log_mass) @ self.powers
         mean = sums[:, 1] / sums[:, 0]
         return mean, np.sqrt(sums[:, 2] / sums[:, 0] - mean * mean)
 
