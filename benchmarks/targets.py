@@ -4,6 +4,7 @@ import shutil
 import sys
 from collections.abc import Iterator
 from functools import cache, partial
+from statistics import median
 
 import polars as pl
 
@@ -177,7 +178,7 @@ def _through_service(study: SimulatedStudy) -> list[tuple[float, int]]:
     with services.embedded() as service, watching_memory(service.pid) as peak:
         client = service.client
         client.create_bank(study.bank)
-        upload = once(lambda: client.upload(bank, data)), peak()
+        upload = median(once(lambda: client.upload(bank, data)) for _ in range(3)), peak()
         dataset = client.datasets(bank)[0].id
         return [upload, (once(lambda: services.job(client, bank, dataset)), peak())]
 

@@ -1,6 +1,8 @@
 """Array types, and ways to walk over large arrays."""
 
 from collections.abc import Callable, Iterator
+from itertools import pairwise
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,6 +11,8 @@ Floats = NDArray[np.float64]
 Codes = NDArray[np.int8]
 Indices = NDArray[np.intp]
 Flags = NDArray[np.bool_]
+
+_LONG_RUN = 12
 
 # Long computations call this often with the share done, 0 to 1. It may raise to stop them.
 Progress = Callable[[float], None]
@@ -28,6 +32,28 @@ def chunks(rows: int, width: int, cells: int = 1 << 20) -> Iterator[slice]:
     step = max(1, cells // max(1, width))
     for start in range(0, rows, step):
         yield slice(start, min(start + step, rows))
+
+
+def take_columns(table: Any, columns: Indices) -> Any:
+    """`table[:, columns]`, as a copy."""
+    runs = _column_runs(columns)
+    if runs[0][0] is columns:
+        return table.take(columns, axis=1)
+    return np.hstack([table[:, own] for own, _ in runs])
+
+
+def put_columns(table: Any, columns: Indices, values: Any) -> None:
+    """`table[:, columns] = values`."""
+    for own, places in _column_runs(columns):
+        table[:, own] = values[:, places]
+
+
+def _column_runs(columns: Indices) -> list[tuple[slice | Indices, slice]]:
+    """Copying a few runs of columns, such as a booklet's blocks, is faster than picking each."""
+    edges = [0, *(np.flatnonzero(columns[1:] != columns[:-1] + 1) + 1).tolist(), len(columns)]
+    if _LONG_RUN * (len(edges) - 1) > len(columns):
+        return [(columns, slice(None))]
+    return [(slice(columns[a], columns[b - 1] + 1), slice(a, b)) for a, b in pairwise(edges)]
 
 
 def row_peaks(table: Floats) -> Floats:

@@ -13,7 +13,7 @@ import numpy as np
 from scipy import sparse
 from scipy.linalg.blas import dger
 
-from anchorline.irt.arrays import Codes, Floats, Indices, chunks
+from anchorline.irt.arrays import Codes, Floats, Indices, chunks, take_columns
 
 # A dense array, or a sparse one where few cells are filled. Both multiply with `@`.
 Matrix = Any
@@ -24,7 +24,6 @@ _SMALL_CELLS = 1 << 14  # Up to this size a tile takes any form: NumPy's overhea
 _FORMS_TO_A_PARENT = 2000  # A form that contains a smaller share of the others is no booklet.
 _MANY_FORMS = 20_000  # With more, and hardly any shared, looking for runs costs more than it saves.
 _SPARSE_BELOW = 0.08
-_LONG_RUN = 12
 
 
 @dataclass(frozen=True, eq=False)
@@ -149,7 +148,7 @@ def _tile_rows(forms: Any, form: Indices) -> int:
 def _tile(codes: Codes, persons: Indices, forms: Any, form: Indices) -> Tile:
     given = np.unpackbits(forms[form[0] : form[-1] + 1], axis=1, count=codes.shape[1])
     items = np.flatnonzero(given.any(axis=0))
-    given, own = _columns(given, items), _columns(codes.take(persons, axis=0), items)
+    given, own = take_columns(given, items), take_columns(codes.take(persons, axis=0), items)
     thin = given.size > _SMALL_CELLS and np.count_nonzero(given) < _SPARSE_BELOW * given.size
     return Tile(
         persons=persons,
@@ -159,14 +158,6 @@ def _tile(codes: Codes, persons: Indices, forms: Any, form: Indices) -> Tile:
         form_starts=form.searchsorted(np.arange(form[0], form[-1] + 1)),
         given=_sparse(given) if thin else given.astype(np.float64),
     )
-
-
-def _columns(table: Any, columns: Indices) -> Any:
-    """Copying a few runs of columns, such as a booklet's blocks, is faster than picking each."""
-    starts = np.flatnonzero(columns[1:] != columns[:-1] + 1) + 1
-    if _LONG_RUN * (len(starts) + 1) > len(columns):
-        return table.take(columns, axis=1)
-    return np.hstack([table[:, run[0] : run[-1] + 1] for run in np.split(columns, starts)])
 
 
 def _sparse(values: Any) -> Matrix:

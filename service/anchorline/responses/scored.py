@@ -9,7 +9,8 @@ from anchorline.bank.blanks import BLANK, NOT_ADMINISTERED, OMITTED, resolve_bla
 from anchorline.bank.document import Bank, BlankRule
 from anchorline.bank.layout import BookletLayout, Layout
 from anchorline.errors import Fault, Invalid, quoted
-from anchorline.irt.arrays import Codes, Flags, Indices, chunks, members
+from anchorline.irt.arrays import Codes, Flags, Indices, chunks, members, put_columns, take_columns
+from anchorline.irt.threads import each_tile
 from anchorline.responses.raw import Responses
 
 NO_BOOKLET = -1
@@ -39,16 +40,26 @@ def score_responses(
     `unordered_rule` replaces `rule` in booklets that have no order of presentation.
     """
     scorer = _Scorer(bank, layout, responses)
+    takers: list[tuple[Indices, BookletLayout, BlankRule]]
     if responses.adaptive:
         everything = np.arange(len(bank.items))
         whole_bank = BookletLayout(None, everything, (None,), np.array([len(everything)]))
-        scorer.score(np.arange(len(responses)), whole_bank, "ignore")
+        takers = [(np.arange(len(responses)), whole_bank, "ignore")]
     else:
         scorer.find_booklets()
-        for b, rows in members(scorer.booklet):
-            if b != NO_BOOKLET:
-                booklet = layout.booklets[b]
-                scorer.score(rows, booklet, rule if booklet.ordered else unordered_rule or rule)
+        takers = [
+            (
+                rows,
+                layout.booklets[b],
+                rule if layout.booklets[b].ordered else unordered_rule or rule,
+            )
+            for b, rows in members(scorer.booklet)
+            if b != NO_BOOKLET
+        ]
+    parts = (
+        (rows[some], *how) for rows, *how in takers for some in chunks(len(rows), len(bank.items))
+    )
+    list(each_tile(lambda part: scorer.score(*part), parts, len(responses)))
     faulty = list(scorer.faults)
     scorer.codes[faulty] = NOT_ADMINISTERED
     scorer.booklet[faulty] = NO_BOOKLET
@@ -62,7 +73,7 @@ class _Scorer:
 
     def __init__(self, bank: Bank, layout: Layout, responses: Responses) -> None:
         self.layout, self.responses = layout, responses
-        self.codes = np.full((len(responses), len(bank.items)), NOT_ADMINISTERED, np.int8)
+        self.codes = np.empty((len(responses), len(bank.items)), np.int8)
         self.booklet = np.full(len(responses), NO_BOOKLET, np.intp)
         self.responded = np.zeros(len(responses), bool)
         self.faults: dict[int, Fault] = {}
@@ -80,6 +91,7 @@ class _Scorer:
                 except Invalid as error:
                     self.table[c, code] = self._REFUSED
                     self.refusals[c, code] = error.faults[0]
+        self.in_bank = np.isin(np.arange(len(responses.items)), self.source)
         self.recodes = (self.table != np.arange(256).astype(np.int8)).any()
 
     def refuse(self, row: int, fault: Fault) -> None:
@@ -96,25 +108,23 @@ class _Scorer:
                 for row in rows.tolist():
                     self.refuse(row, error.faults[0])
 
-    def score(self, members: Indices, booklet: BookletLayout, rule: BlankRule) -> None:
-        present = self.source[booklet.items] >= 0
+    def score(self, rows: Indices, booklet: BookletLayout, rule: BlankRule) -> None:
+        """Touches only these rows, so that threads can share the persons."""
+        present = np.flatnonzero(self.source[booklet.items] >= 0)
         columns = self.source[booklet.items[present]]
-        outside = np.setdiff1d(self.source[self.source >= 0], columns)
-        for part in chunks(len(members), self.codes.shape[1]):
-            rows = members[part]
-            raw = self.responses.codes[rows]
-            self._refuse_strays(rows, raw, outside, booklet)
-            given = np.full((len(rows), len(present)), NOT_ADMINISTERED, np.int8)
-            given[:, present] = self._apply_keys(rows, raw.take(columns, axis=1), columns)
-            try:
-                resolve_blanks(given, booklet, rule)
-            except Invalid as error:
-                for row in rows[(given == BLANK).any(axis=1)].tolist():
-                    self.refuse(row, error.faults[0])
-            widened = np.full((len(rows), self.codes.shape[1]), NOT_ADMINISTERED, np.int8)
-            widened[:, booklet.items] = given
-            self.codes[rows] = widened
-            self.responded[rows] = given.max(axis=1, initial=OMITTED) >= 0
+        raw = self.responses.codes[rows]
+        self._refuse_strays(rows, raw, columns, booklet)
+        given = np.full((len(rows), len(booklet.items)), NOT_ADMINISTERED, np.int8)
+        put_columns(given, present, self._apply_keys(rows, take_columns(raw, columns), columns))
+        try:
+            resolve_blanks(given, booklet, rule)
+        except Invalid as error:
+            for row in rows[(given == BLANK).any(axis=1)].tolist():
+                self.refuse(row, error.faults[0])
+        widened = np.full((len(rows), self.codes.shape[1]), NOT_ADMINISTERED, np.int8)
+        put_columns(widened, booklet.items, given)
+        self.codes[rows] = widened
+        self.responded[rows] = given.max(axis=1, initial=OMITTED) >= 0
 
     def _apply_keys(self, rows: Indices, raw: Codes, columns: Indices) -> Codes:
         if not self.recodes:
@@ -128,9 +138,11 @@ class _Scorer:
         return scores
 
     def _refuse_strays(
-        self, rows: Indices, raw: Codes, outside: Indices, booklet: BookletLayout
+        self, rows: Indices, raw: Codes, inside: Indices, booklet: BookletLayout
     ) -> None:
-        if not (raw.max(axis=0)[outside] >= 0).any():
+        stray = (raw.max(axis=0) >= 0) & self.in_bank
+        stray[inside] = False
+        if not len(outside := np.flatnonzero(stray)):
             return
         answered = raw[:, outside] >= 0
         for i in np.flatnonzero(answered.any(axis=1)):

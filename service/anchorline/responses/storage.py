@@ -36,9 +36,8 @@ def dump(responses: Responses) -> bytes:
     table = io.BytesIO()
     frame = pl.DataFrame({str(c): text.cast(pl.String) for c, text in enumerate(texts)})
     frame.write_parquet(table, compression="zstd", compression_level=1, statistics=False)
-    codes = zstandard.ZstdCompressor(level=1, write_checksum=True).compress(
-        responses.codes.ravel().data
-    )
+    compressor = zstandard.ZstdCompressor(level=1, write_checksum=True, threads=2)
+    codes = compressor.compress(responses.codes.ravel().data)
     parts = (orjson.dumps(description), table.getvalue(), codes)
     return b"".join([_SIGNATURE, *(p for part in parts for p in (_LENGTH.pack(len(part)), part))])
 

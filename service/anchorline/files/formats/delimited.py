@@ -251,7 +251,7 @@ class _Body:
             filled = pl.any_horizontal(pl.exclude(ROW).cast(pl.String).str.strip_chars() != "")
             if len(rows := frame.filter(short).filter(filled)[ROW]):
                 self._note_short(rows[0])
-        frame = frame.drop(surplus)
+        frame = frame.drop(surplus) if surplus else frame
         return frame if widths.all() else frame.filter(pl.Series(widths > 0))
 
     def _note_short(self, row: int) -> None:

@@ -34,8 +34,9 @@ class _Vocabulary:
 
     def encode(self, batch: pl.DataFrame) -> TextCodes:
         """Items × rows."""
-        dtypes = batch.dtypes
-        if texts := [c for c in self.enums if dtypes[c] == pl.String]:
+        if texts := [
+            int(c) for c in batch.select(pl.col(pl.String)).columns if int(c) in self.enums
+        ]:
             distinct = batch.select(pl.col(list(map(str, texts))).drop_nulls().unique().implode())
             for c, found in zip(texts, distinct, strict=True):
                 self._learn(c, found[0])
