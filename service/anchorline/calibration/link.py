@@ -9,7 +9,7 @@ from anchorline.calibration.item_results import drift_of
 from anchorline.calibration.options import CalibrationOptions
 from anchorline.calibration.result import Link, Release
 from anchorline.errors import quoted
-from anchorline.irt.arrays import Flags, Floats, Indices, members
+from anchorline.irt.arrays import Flags, Floats, Indices, chunks, members
 from anchorline.irt.em.drift import linking_error
 from anchorline.irt.em.review import Review
 from anchorline.responses.scored import NO_BOOKLET
@@ -116,7 +116,10 @@ def _beyond_the_chain(study: ScaleStudy, sample: Indices, retained: Flags, neede
     few of its persons did. Its other items are then on the scale too.
     """
     samples = [rows for _, rows in members(sample)]
-    takers = np.array([(study.codes[rows] >= 0).sum(axis=0, dtype=np.int32) for rows in samples])
+    takers = np.zeros((len(samples), len(retained)), np.intp)
+    for own, rows in zip(takers, samples, strict=True):
+        for part in chunks(len(rows), 1, 255):  # Bytes are by far the quickest to add.
+            own += (study.codes[rows[part]] >= 0).view(np.uint8).sum(axis=0, dtype=np.uint8)
     least_responses = np.minimum([len(rows) / 2 for rows in samples], needed * _LEAST_TAKERS)
     on_scale = retained
     while True:

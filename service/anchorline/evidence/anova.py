@@ -1,6 +1,8 @@
 """The analysis of variance of block scores by person, block and position."""
 
 from dataclasses import dataclass, fields
+from functools import reduce
+from operator import add
 
 import numpy as np
 from scipy import sparse
@@ -8,7 +10,8 @@ from scipy.sparse.csgraph import connected_components
 from scipy.sparse.linalg import splu
 from scipy.special import fdtrc
 
-from anchorline.irt.arrays import Flags, Floats, Indices
+from anchorline.irt.arrays import Flags, Floats, Indices, chunks
+from anchorline.irt.threads import each_tile
 from anchorline.schema import Document
 
 
@@ -117,9 +120,16 @@ def _within_persons(
 
 
 def _cross_products(table: sparse.csr_array, weight: Floats) -> sparse.csc_array:
-    weighted = table.T.tocsr()
-    weighted.data *= weight[weighted.indices]
-    return (weighted @ table).tocsc()
+    """Tableᵀ · weight · table, from pieces that are small enough to transpose in the cache."""
+
+    def of_rows(rows: slice) -> sparse.csr_array:
+        piece = table[rows]
+        weighted = piece.T.tocsr()
+        weighted.data *= weight[rows][weighted.indices]
+        return weighted @ piece
+
+    pieces = chunks(len(weight), table.nnz // len(weight), 1 << 17)
+    return reduce(add, each_tile(of_rows, pieces, len(weight))).tocsc()
 
 
 def _without_blocks(products: sparse.csc_array, together: sparse.sparray) -> tuple[Floats, int]:

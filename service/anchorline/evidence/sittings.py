@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from anchorline.bank.blanks import NOT_ADMINISTERED, OMITTED
 from anchorline.bank.layout import BookletLayout, Layout
-from anchorline.irt.arrays import Codes, Floats, Indices, chunks, members
+from anchorline.irt.arrays import Codes, Floats, Indices, chunks, members, take_columns
 from anchorline.responses.scored import NO_BOOKLET, ScoredResponses
 
 Singles = NDArray[np.float32]
@@ -47,4 +47,4 @@ def sittings(layout: Layout, scored: ScoredResponses, weights: Floats) -> Iterat
             else:
                 items = np.flatnonzero((codes != NOT_ADMINISTERED).any(axis=0))
             single = weights[rows].astype(np.float32)
-            yield Sitting(booklet, rows, single, items, codes.take(items, axis=1))
+            yield Sitting(booklet, rows, single, items, take_columns(codes, items))
