@@ -3,6 +3,7 @@
 import shutil
 import sys
 from collections.abc import Iterator
+from contextlib import ExitStack
 from functools import cache, partial
 from statistics import median
 
@@ -56,22 +57,26 @@ def _mcmc(run: Run) -> list[Cells]:
 
 
 def _scoring_route(run: Run) -> list[Cells]:
-    label, seconds = "One 60-item score over HTTP, requests a second", 1 if run.quick else 5
+    label, rounds = "One 60-item score over HTTP, requests a second", 1 if run.quick else 5
     if not shutil.which("wrk"):
         return [[label, "not run: wrk is not installed"]]
     study = studies.national(run.seed, 200)
-    body = one_person(study)
-    with services.embedded() as service:
-        call = services.scoring_call(service, study)
-        ours, theta = peak_rate(call, seconds), call.answer()["scores"]["ability"]["theta"]
-    with reference_routes(sys.executable, study.truth) as url:
-        empty = peak_rate(Call(f"{url}/empty", body), seconds)
+    with ExitStack() as stack:
+        calls = [services.scoring_call(stack.enter_context(services.embedded()), study)]
+        pythons = {"empty": sys.executable}
+        if PYPI_MIRT.installation:
+            pythons["mirt"] = PYPI_MIRT.installation[0]
+        for path, python in pythons.items():
+            url = stack.enter_context(reference_routes(python, study.truth))
+            calls.append(Call(f"{url}/{path}", one_person(study)))
+        own, _, *answers = (call.answer() for call in calls)
+        # In turns, so that a slow spell of the machine falls on all alike.
+        rates = [[peak_rate(call, 2) for call in calls] for _ in range(rounds)]
+    ours, empty, *others = map(median, zip(*rates, strict=True))
     peer = f"FastAPI route that only validates the body: {empty:,.0f}"
     lines = [[label, f"{ours:,.0f}", peer, *against(ours / empty, 0.75)]]
-    if PYPI_MIRT.installation:
-        with reference_routes(PYPI_MIRT.installation[0], study.truth) as url:
-            call = Call(f"{url}/mirt", body)
-            mirt, gap = peak_rate(call, seconds), abs(call.answer()["theta"] - theta)
+    for mirt, answer in zip(others, answers, strict=True):
+        gap = abs(answer["theta"] - own["scores"]["ability"]["theta"])
         if gap > THETA_GAP:
             raise Disagreement(f"θ differs by {gap:.3f}")
         peer = f"FastAPI route with PyPI mirt inside: {mirt:,.0f} (θ within {gap:.4f})"

@@ -20,7 +20,7 @@ from anchorline.api.inputs import check_query
 from anchorline.api.observer import Observer
 from anchorline.api.openapi import complete_schema
 from anchorline.api.problems import install_handlers
-from anchorline.api.single import single_score_route
+from anchorline.api.single import ShortCut, single_score_route
 from anchorline.operations.context import Context
 from anchorline.settings import Settings
 
@@ -47,7 +47,8 @@ def create_app(settings: Settings) -> FastAPI:
         generate_unique_id_function=lambda route: route.name,
     )
     app.state.context = context = Context(settings)
-    app.router.routes.insert(0, single_score_route())
+    app.router.routes.append(single := single_score_route())
+    app.add_middleware(ShortCut, route=single)
     open_paths = list(_OPEN_PATHS)
     for found in pkgutil.iter_modules(routes.__path__):
         module = importlib.import_module(f"{routes.__name__}.{found.name}")

@@ -45,6 +45,11 @@ def refusal(error: AnchorlineError) -> Response:
     return problem(error.status, error.code, error.detail, error.faults)
 
 
+def http_problem(error: HTTPException) -> Response:
+    code = _HTTP_CODES.get(error.status_code, "bad_request")
+    return problem(error.status_code, code, error.detail, headers=error.headers)
+
+
 def invalid_request(errors: Sequence[Mapping[str, Any]], body: Any = None) -> Invalid:
     """Pydantic's errors as faults. With the parsed body, an entry of a list is named by its id."""
     return Invalid.of([_fault(error, body) for error in errors[:MAX_FAULTS]])
@@ -96,5 +101,4 @@ def install_handlers(app: FastAPI) -> None:
 
     @app.exception_handler(HTTPException)
     async def http_error(_request: Request, error: HTTPException) -> Response:
-        code = _HTTP_CODES.get(error.status_code, "bad_request")
-        return problem(error.status_code, code, error.detail, headers=error.headers)
+        return http_problem(error)

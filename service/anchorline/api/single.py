@@ -4,13 +4,15 @@ from fastapi import Request, Response
 from fastapi.routing import APIRoute
 from pydantic import ValidationError
 from starlette.concurrency import run_in_threadpool
-from starlette.types import Receive, Scope, Send
+from starlette.exceptions import HTTPException
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from anchorline.api import examples
 from anchorline.api.inputs import BankPath, unknown_option
 from anchorline.api.openapi import body_of, json_content
 from anchorline.api.outputs import json_answer
-from anchorline.api.problems import invalid_request
+from anchorline.api.problems import http_problem, invalid_request, refusal
+from anchorline.errors import AnchorlineError
 from anchorline.operations.scoring import get_scorer, scorer_in_memory
 from anchorline.scoring.answers import ScoreAnswer
 from anchorline.scoring.requests import ScoreRequest
@@ -36,19 +38,29 @@ async def score(request: Request, bank: BankPath) -> Response:
     return json_answer(scorer.score(asked))
 
 
-class _DirectRoute(APIRoute):
-    """Calls its endpoint without FastAPI's dependency solving, which costs more than a score."""
+class ShortCut:
+    """Calls the endpoint ahead of FastAPI's routing and dependencies, which cost more than it."""
 
-    async def handle(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["method"] == "POST":
-            response = await self.endpoint(Request(scope, receive), **scope["path_params"])
-            await response(scope, receive, send)
-        else:
-            await super().handle(scope, receive, send)
+    def __init__(self, app: ASGIApp, route: APIRoute) -> None:
+        self._app, self._route = app, route
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        found = scope.get("method") == "POST" and self._route.path_regex.match(scope["path"])
+        if not found:
+            await self._app(scope, receive, send)
+            return
+        scope["route"] = self._route
+        try:
+            response = await score(Request(scope, receive), found["bank"])
+        except AnchorlineError as error:
+            response = refusal(error)
+        except HTTPException as error:
+            response = http_problem(error)
+        await response(scope, receive, send)
 
 
 def single_score_route() -> APIRoute:
-    return _DirectRoute(
+    return APIRoute(
         "/v1/banks/{bank}/scores",
         score,
         methods=["POST"],

@@ -21,7 +21,7 @@ def resolve_blanks(codes: Codes, booklet: BookletLayout, rule: BlankRule) -> Non
     by an answer or a declared omission, and is otherwise not reached (Yamamoto and Kirsch 2002).
     """
     blank = codes == BLANK
-    if not blank.any():
+    if not np.count_nonzero(blank):
         return
     if rule in ("wrong", "ignore"):
         codes[blank] = OMITTED if rule == "wrong" else NOT_ADMINISTERED

@@ -58,6 +58,8 @@ def _column_runs(columns: Indices) -> list[tuple[slice | Indices, slice]]:
 
 def row_peaks(table: Floats) -> Floats:
     """Each row's maximum. For short rows this is faster than `max`."""
+    if len(table) == 1:
+        return table[0].take(table.argmax(axis=1))
     return table[np.arange(len(table)), table.argmax(axis=1)]
 
 
