@@ -2,7 +2,6 @@
 
 import multiprocessing
 import os
-import signal
 import threading
 from collections.abc import Callable
 from contextlib import closing
@@ -11,11 +10,11 @@ from multiprocessing.connection import Connection
 import structlog
 
 from anchorline.errors import AnchorlineError, Unavailable
-from anchorline.logs import configure_logs
 from anchorline.operations import jobs
 from anchorline.operations.context import Context
 from anchorline.operations.handlers import Handler, find_handlers
 from anchorline.operations.jobs import Job, RunAgain
+from anchorline.operations.offload import enter_background
 from anchorline.settings import Settings
 
 log = structlog.get_logger()
@@ -23,10 +22,8 @@ log = structlog.get_logger()
 
 def main(settings: Settings, job: Job, reports: Connection) -> None:
     """Run the job, sending its progress through `reports`. The worker decides when to stop it."""
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, signal.SIG_IGN)
+    enter_background(settings)
     threading.Thread(target=_exit_with_worker, daemon=True).start()
-    configure_logs(settings.log_level)
     reported = 0.0
 
     def progress(share: float) -> None:

@@ -5,6 +5,7 @@ parser that crashes takes nothing with it.
 """
 
 import multiprocessing
+import os
 import pickle
 import signal
 import socket
@@ -24,6 +25,7 @@ from anchorline.settings import Settings
 
 LARGE_BYTES = 2**20
 AT_ONCE = 2
+_NICENESS = 10  # On a shared machine, scores come first.
 _BINARY = (b"\x1f\x8b", b"PAR1", *workbook.SIGNATURES, *spss.SIGNATURES)
 
 P = ParamSpec("P")
@@ -61,9 +63,14 @@ def offload(
     with context.offload_slots, ours:
         with theirs:
             process.start()
+        ours.settimeout(limit := context.settings.job_seconds)
         try:
             _send(ours, (function, args, kwargs))
             result, error = _receive(ours)
+        except TimeoutError:
+            process.kill()
+            detail = f"Reading took over {limit:g} s, the limit set by ANCHORLINE_JOB_SECONDS."
+            raise TooLarge("out_of_time", detail) from None
         except (EOFError, OSError, pickle.UnpicklingError):
             detail = "The data is damaged, or needs more memory than the server has."
             raise TooLarge("reading_failed", detail) from None
@@ -72,10 +79,16 @@ def offload(
     return result
 
 
-def _answer(settings: Settings, channel: socket.socket) -> None:
-    for number in (signal.SIGINT, signal.SIGTERM):  # The service drains before it stops.
+def enter_background(settings: Settings) -> None:
+    """Set up a process that was forked for long work."""
+    for number in (signal.SIGINT, signal.SIGTERM):  # Its parent drains before it stops.
         signal.signal(number, signal.SIG_IGN)
+    os.nice(_NICENESS)
     configure_logs(settings.log_level)
+
+
+def _answer(settings: Settings, channel: socket.socket) -> None:
+    enter_background(settings)
     function, args, kwargs = _receive(channel)
     with closing(Context(settings)) as context:
         try:

@@ -103,8 +103,9 @@ class _Walk:
         self.step = np.exp(np.mean(logs[iterations // 2 :]))
 
     def move(self) -> Transition:
-        """About a quarter turn, which under a normal posterior gives an independent draw."""
-        angle = self.rng.uniform(1.3, 2.1)
+        """A quarter turn would give an independent draw under a normal posterior. A little more
+        makes the errors of neighbouring draws cancel in the mean, at no cost to the tails."""
+        angle = self.rng.uniform(1.6, 2.2)
         steps = int(np.ceil(angle / (self.step * self.rng.uniform(0.6, 1.4))))
         size = angle / steps
         cos, sin = np.cos(size), np.sin(size)
