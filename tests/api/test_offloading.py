@@ -30,3 +30,14 @@ def test_a_file_is_parsed_in_another_process(http, bank, monkeypatch, route, fil
     monkeypatch.delattr(f"anchorline.operations.{parser}")
     assert ok(http.post(route, files={"file": data})) == expected
     refused(http.post(route, content=data[:-9]), 422, "unreadable_file")
+
+
+def test_a_reading_that_passes_the_time_limit_is_stopped(http, bank, monkeypatch):
+    context = http.app.state.context
+    monkeypatch.setattr(context, "offload_slots", threading.Semaphore(1))
+    monkeypatch.setattr(
+        context, "settings", context.settings.model_copy(update={"job_seconds": 1e-3})
+    )
+    answer = http.post(f"{bank}/rater-agreement", content=gzip.compress(RATINGS.encode()))
+    refused(answer, 413, "out_of_time")
+    assert context.offload_slots.acquire(blocking=False)

@@ -160,7 +160,7 @@ def _not_converged(study: ScaleStudy, fit: Fit) -> Finding:
         code="not_converged",
         message=(
             f"The fit stopped after {fit.iterations} iterations, while {moving} still moving. "
-            "Raise 'max_iterations', use priors, or exclude the item."
+            "Raise 'max_iterations', use priors, add anchors or persons, or exclude the item."
         ),
         blocks_publishing=True,
         scale=study.scale.id,

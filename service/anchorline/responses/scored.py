@@ -40,26 +40,20 @@ def score_responses(
     `unordered_rule` replaces `rule` in booklets that have no order of presentation.
     """
     scorer = _Scorer(bank, layout, responses)
-    takers: list[tuple[Indices, BookletLayout, BlankRule]]
     if responses.adaptive:
         everything = np.arange(len(bank.items))
         whole_bank = BookletLayout(None, everything, (None,), np.array([len(everything)]))
-        takers = [(np.arange(len(responses)), whole_bank, "ignore")]
+        takers, rule, unordered_rule = [(whole_bank, np.arange(len(responses)))], "ignore", None
     else:
         scorer.find_booklets()
-        takers = [
-            (
-                rows,
-                layout.booklets[b],
-                rule if layout.booklets[b].ordered else unordered_rule or rule,
-            )
-            for b, rows in members(scorer.booklet)
-            if b != NO_BOOKLET
-        ]
-    parts = (
-        (rows[some], *how) for rows, *how in takers for some in chunks(len(rows), len(bank.items))
-    )
-    list(each_tile(lambda part: scorer.score(*part), parts, len(responses)))
+        takers = [(layout.booklets[b], r) for b, r in members(scorer.booklet) if b != NO_BOOKLET]
+
+    def score(part: tuple[BookletLayout, Indices]) -> None:
+        booklet, rows = part
+        scorer.score(rows, booklet, rule if booklet.ordered else unordered_rule or rule)
+
+    parts = ((b, rows[some]) for b, rows in takers for some in chunks(len(rows), len(bank.items)))
+    list(each_tile(score, parts, len(responses)))
     faulty = list(scorer.faults)
     scorer.codes[faulty] = NOT_ADMINISTERED
     scorer.booklet[faulty] = NO_BOOKLET

@@ -173,3 +173,49 @@ def test_intervals_cover_on_a_four_item_test_with_two_groups():
             gaps = np.subtract(free_values(found[j]), free_values(truth[j]))
             covered.append(np.abs(gaps) < 1.96 * errors[j])
     assert 0.93 <= np.mean(covered) <= 0.97
+
+
+@pytest.mark.parametrize("population", ["normal", "histogram"])
+def test_few_anchors_among_many_items_take_few_iterations_to_the_same_maximum(
+    population, monkeypatch
+):
+    rng = np.random.default_rng(8)
+    items = two_parameter_items(60, rng)
+    codes = draw_scores(items, rng.normal(0.5, 1.3, 2000), rng)
+    models, priors = [*items[:3], *map(unknown, items[3:])], ItemPriors.weak(0, 1)
+
+    moved = calibrate_items(models, codes, population, priors)
+    monkeypatch.setattr("anchorline.irt.em.loop._METRIC_STEPS", 0)
+    plain = calibrate_items(models, codes, population, priors)
+
+    assert moved.converged and plain.converged
+    assert moved.iterations < 0.75 * plain.iterations
+    assert_allclose(moved.items.parameters, plain.items.parameters, atol=0.005)
+
+
+@pytest.mark.parametrize("population", ["normal", "histogram"])
+def test_a_scale_that_its_anchor_cannot_hold_is_not_called_converged(population):
+    """The anchor is right for the upper half and wrong for the lower, so wider is always better."""
+    rng = np.random.default_rng(2)
+    theta = rng.normal(0, 1, 300)
+    items = [ItemModel("2pl", 1, 3.0, (b,)) for b in np.linspace(-1, 1, 40)]
+    codes = draw_scores(items, theta, rng)
+    codes[:, 0] = codes[:, 1:].sum(axis=1) > 19
+    models = [ItemModel("2pl", 1, 1.0, (0.0,)), *map(unknown, items[1:])]
+
+    fit = calibrate_items(models, codes, population)
+
+    assert not fit.converged
+    assert fit.population.moments[0, 1] < 100
+
+
+def test_a_fit_is_the_same_to_the_last_bit_on_one_core_and_on_several(monkeypatch):
+    rng = np.random.default_rng(3)
+    codes = draw_scores(MIXED, rng.normal(0, 1, 20_000), rng)
+    found = []
+    for threads in (1, 3):
+        monkeypatch.setattr("anchorline.irt.threads._THREADS", threads)
+        fit = calibrate_items(list(map(unknown, MIXED)), codes)
+        found.append(np.concatenate([fit.items.parameters, *standard_errors(fit)]))
+    assert len(fit.sample.parts) > 3
+    assert found[0].tolist() == found[1].tolist()

@@ -19,9 +19,10 @@ from anchorline.irt.item import EQUAL_SLOPE_MODELS, ItemModel
 from anchorline.irt.item_set import ItemSet
 from anchorline.irt.threads import working_on_tiles
 
-_ROUGH = 2e-2  # With steps this short, the fit shows what grid it needs.
+_ROUGH = 1e-2  # With steps this short, the fit shows what grid it needs.
 _RECHECK = 0.1  # The grid is checked again when the fit has moved this far.
 _REGRIDS = 60
+_WIDEST = 20.0  # The SD of a population, in logits.
 
 
 def fit_em(
@@ -86,9 +87,13 @@ def _converge(fit: Fit, pulse: Pulse) -> Fit:
         if _exhausted(fit):
             return replace(fit, converged=False)
         fit, better = _on_one_grid(fit, pulse)
+        if _ran_away(fit):
+            return replace(fit, converged=False, moving=None)
         if better is None:
             break
         fit = replace(fit, population=better, converged=False)
+    else:
+        return fit
     if fit.specification.population != "histogram":
         return fit
     if _exhausted(fit):
@@ -129,6 +134,13 @@ def _histograms(fit: Fit) -> Histograms:
     persons, takers = fit.sample.totals, fit.sample.counts.sum(axis=2)
     information = takers @ fit.items.information(histograms.nodes)[: takers.shape[1]]
     return histograms.smoothed(persons, information / persons[:, None])
+
+
+def _ran_away(fit: Fit) -> bool:
+    """Whether the scale has stretched without end, as it can when the anchors say little."""
+    anchors = np.abs(fit.items.slopes[fit.specification.fixed])
+    slope = anchors.mean() if len(anchors) else 1 / fit.specification.unit
+    return bool(fit.population.moments[:, 1].max() * slope > _WIDEST)
 
 
 def _exhausted(fit: Fit) -> bool:

@@ -19,6 +19,9 @@ from anchorline.irt.em.state import Fit
 # probabilities. It is judged on the accelerated step, which estimates the distance still to go.
 _TOLERANCE = 2e-5
 _HISTOGRAM_DAMPING = 0.02
+# The metric's step assumes a nearly quadratic objective. It is given up when a step fails, or when
+# this many have not been enough.
+_METRIC_STEPS = 20
 # Without smoothing, a histogram's maximum lies where most weights are 0, and is approached ever
 # more slowly. It gets this tolerance; and it has reached a ridge of equal likelihood when the
 # log-likelihood gains so little in so many steps.
@@ -36,8 +39,14 @@ def iterations(start: Fit, pulse: Pulse) -> Iterator[tuple[Fit, float]]:
     unsmoothed = isinstance(start.population, Histograms) and not start.specification.priors
     tolerance = _UNSMOOTHED_TOLERANCE if unsmoothed else _TOLERANCE
     anderson, past = Anderson(len(current.point)), deque([-np.inf], maxlen=_RIDGE_STEPS)
+    metric_steps = _METRIC_STEPS
     while True:
-        image = current.bold_image()
+        image = current.image(_HISTOGRAM_DAMPING)
+        if metric_steps > 0:
+            image += current.metric_step()
+        elif metric_steps == 0:
+            anderson.forget()
+        metric_steps -= 1
         target = anderson.extrapolate(current.point, image, current.scale)
         distance, moving = current.movement(moved := current.moved_to(target))
         if distance < tolerance:
@@ -56,6 +65,7 @@ def iterations(start: Fit, pulse: Pulse) -> Iterator[tuple[Fit, float]]:
             current = trial
         else:
             anderson.forget()
+            metric_steps = -1
             if count < most:
                 current, count = evaluate(current.moved_to(current.image(1.0))), count + 1
 
@@ -82,10 +92,10 @@ class _Evaluation:
         stepped = population.step(expectation.mass, expectation.overlap, damping)
         return _joined(self.item_step.improved, population.with_parameters(stepped).parameters)
 
-    def bold_image(self) -> Floats:
+    def metric_step(self) -> Floats:
         items, population = self.fit.items, self.fit.population
         gradient = _joined(self.item_step.gradient, population.gradient(self.expectation.mass))
-        return self.image(_HISTOGRAM_DAMPING) + self.metric.step(items, population, gradient)
+        return self.metric.step(items, population, gradient)
 
     def moved_to(self, point: Floats) -> Fit:
         items, population = self.fit.items, self.fit.population

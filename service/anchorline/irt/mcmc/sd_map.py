@@ -39,4 +39,6 @@ class SdMap:
     def suited_to(self, u: Floats, error: Floats) -> "SdMap":
         """The map whose width suits a posterior with the SD `error` around `u` here."""
         low, high = np.log1p(self.sd(np.array([u - error, u + error])))
-        return SdMap(self.bound, np.maximum((high - low) / 3, 1e-9))
+        # Against its bound a posterior has an exponential tail, where chains would stick.
+        parts = np.where(self.sd(u) > 0.95 * self.bound, 1.8, 3)
+        return SdMap(self.bound, np.maximum((high - low) / parts, 1e-9))
