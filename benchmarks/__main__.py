@@ -1,19 +1,14 @@
 """Runs the benchmarks, prints their tables and writes them into docs/benchmarks.md."""
 
-import os
-import platform
-import re
 import secrets
 import sys
 import time
 import traceback
-from datetime import date
-from pathlib import Path
 
 import click
-import psutil
 
 from benchmarks import features, load, targets, versus
+from benchmarks.measure import occasion
 from benchmarks.peers import PEERS, ROOT
 from benchmarks.tables import Run, Table, heading, line, write_section
 
@@ -69,19 +64,12 @@ def _measure(table: Table, names: list[str], run: Run) -> tuple[list[str], bool]
 
 def _caption(run: Run) -> str:
     options = sys.argv[1:] + ["--seed", str(run.seed)] * ("--seed" not in sys.argv)
-    cpuinfo = Path("/proc/cpuinfo")
-    model = cpuinfo.exists() and re.search(r"model name\s*: (.*)", cpuinfo.read_text())
     peers = ", ".join(
         f"{peer.package if peer.name == 'JAGS' else peer.name} {peer.installation[1]}"
         for peer in PEERS
         if peer.installation
     )
-    return (
-        f"`python -m benchmarks {' '.join(options)}`, {date.today()}: {os.cpu_count()} cores of "
-        f"{model[1] if model else platform.machine()}, "
-        f"{psutil.virtual_memory().total / 2**30:.0f} GiB, {platform.system()}, "
-        f"Python {platform.python_version()}. Peers: {peers or 'none'}."
-    )
+    return f"`python -m benchmarks {' '.join(options)}`, {occasion()}. Peers: {peers or 'none'}."
 
 
 if __name__ == "__main__":

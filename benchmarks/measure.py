@@ -1,14 +1,28 @@
 """Time and memory, measured the same way for every program."""
 
+import os
+import platform
 import re
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from datetime import date
 from pathlib import Path
 from statistics import median
 
 import psutil
+
+
+def occasion() -> str:
+    """The date and the machine."""
+    cpuinfo = Path("/proc/cpuinfo")
+    model = cpuinfo.exists() and re.search(r"model name\s*: (.*)", cpuinfo.read_text())
+    return (
+        f"{date.today()}: {os.cpu_count()} cores of {model[1] if model else platform.machine()}, "
+        f"{psutil.virtual_memory().total / 2**30:.0f} GiB, {platform.system()}, "
+        f"Python {platform.python_version()}"
+    )
 
 
 def wants_more(times: Sequence[float]) -> bool:

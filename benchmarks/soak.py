@@ -21,6 +21,9 @@ import psutil
 from scipy.special import log_expit, softmax
 
 from anchorline.simulation import studies
+from benchmarks.measure import occasion
+from benchmarks.peers import ROOT
+from benchmarks.tables import write_section
 from tests.support.flow import sitting
 from tests.support.servers import Postgres, Redis
 from tests.support.service import Process, Service, bearer, finished, ok, submit
@@ -29,6 +32,7 @@ BANK = "/v1/banks/national"
 SCORING_CLIENTS = 4
 THETA_TOLERANCE = 1e-4
 MEMORY_TOLERANCE = 0.05
+FULL_SECONDS = 600
 WARM_SECONDS = 300  # A shorter run ends while the cache of versions is still filling.
 
 
@@ -110,7 +114,7 @@ def _megabytes(process: Process) -> float:
 
 
 @click.command()
-@click.option("--seconds", type=click.IntRange(8), default=600, show_default=True)
+@click.option("--seconds", type=click.IntRange(8), default=FULL_SECONDS, show_default=True)
 def main(seconds: int) -> None:
     memory = defaultdict(list)
     with ExitStack() as stack:
@@ -140,11 +144,18 @@ def main(seconds: int) -> None:
             click.echo(worker.log.read_text()[-4000:], err=True)
 
     quarters = {name: list(map(np.median, np.array_split(mb, 4))) for name, mb in memory.items()}
-    click.echo(f"| In {seconds} s | |\n|---|---|\n| Scores | {soak.answers.total():,} |")
-    click.echo(f"| Rounds of upload, job and publish | {soak.rounds} |")
-    click.echo(f"| Errors | {len(soak.errors)} |\n| Wrong scores | {wrong} |")
+    rows = {
+        "Scores": f"{soak.answers.total():,}",
+        "Rounds of upload, job and publish": soak.rounds,
+        "Errors": len(soak.errors),
+        "Wrong scores": wrong,
+    }
     for name, medians in quarters.items():
-        click.echo(f"| {name} memory by quarter, MB | {', '.join(f'{m:.0f}' for m in medians)} |")
+        rows[f"{name} memory by quarter, MB"] = ", ".join(f"{m:.0f}" for m in medians)
+    lines = [f"| In {seconds} s | |", "|---|---|", *(f"| {k} | {v} |" for k, v in rows.items())]
+    click.echo(text := "\n".join([*lines, "", f"`python -m benchmarks.soak`, {occasion()}."]))
+    if seconds == FULL_SECONDS:
+        write_section(ROOT / "docs/benchmarks.md", "soak", text)
     growing = any(q[3] > q[2] * (1 + MEMORY_TOLERANCE) for q in quarters.values())
     if soak.errors or wrong or not soak.rounds or (growing and seconds >= WARM_SECONDS):
         raise click.ClickException(" ".join(["The soak failed.", *soak.errors[:3]]))
