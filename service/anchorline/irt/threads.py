@@ -5,11 +5,12 @@ cores from other jobs. Each core takes whole tiles instead.
 """
 
 import os
+import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import nullcontext
-from typing import Any, TypeVar
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from typing import TypeVar
 
 import numpy as np
 import scipy.linalg  # noqa: F401  (SciPy has a BLAS of its own, which must be loaded to be found.)
@@ -23,20 +24,40 @@ _PERSONS_FOR_THREADS = 8000
 _LARGE_BLOCK = 8 << 20
 _LARGE_MATRIX = 1500
 _BLAS = ThreadpoolController().select(user_api="blas")
-_BLAS_THREADS = min((library["num_threads"] for library in _BLAS.info()), default=1)
+_OWNER = threading.RLock()
+_FOUND: list[int] = []  # BLAS's threads before each of the owner's nested limits.
 
 
-def working_on_tiles() -> Any:
+@contextmanager
+def _blas_threads(most: int | None) -> Iterator[None]:
+    """Limit BLAS's threads, or with None lift the limits that were set here.
+
+    A limit holds for the whole process, so one thread sets it at a time and others leave it alone.
+    They would take its limit for the setting to put back.
+    """
+    if not _OWNER.acquire(blocking=False):
+        yield
+        return
+    _FOUND.append(min((library["num_threads"] for library in _BLAS.info()), default=1))
+    try:
+        with _BLAS.limit(limits=most or _FOUND[0]):
+            yield
+    finally:
+        _FOUND.pop()
+        _OWNER.release()
+
+
+def working_on_tiles() -> AbstractContextManager[None]:
     """The context manager for a loop over tiles."""
     # glibc hands freed memory back to the system until it has seen a block this large freed, and
     # every tile's arrays would be faulted in anew, which doubles the time of a fit.
     np.empty(_LARGE_BLOCK, np.uint8)
-    return _BLAS.limit(limits=1)
+    return _blas_threads(1)
 
 
-def working_on_matrix(rows: int) -> Any:
+def working_on_matrix(rows: int) -> AbstractContextManager[None]:
     """The context manager that gives BLAS its threads back, if a square matrix is worth them."""
-    return _BLAS.limit(limits=_BLAS_THREADS) if rows >= _LARGE_MATRIX else nullcontext()
+    return _blas_threads(None) if rows >= _LARGE_MATRIX else nullcontext()
 
 
 def each_tile(work: Callable[[T], R], tiles: Iterable[T], persons: int) -> Iterator[R]:
