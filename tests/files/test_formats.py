@@ -114,6 +114,22 @@ def test_one_accent_in_windows_1252():
     assert any("Windows-1252" in warning for warning in upload.summary.warnings)
 
 
+@pytest.mark.parametrize("saved", ["utf-8", "utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be"])
+def test_a_byte_order_mark_overrules_the_named_encoding(saved):
+    data = "\ufeffperson,q1\nJosé,1\n".encode(saved)
+    assert rows(data, encoding="cp1252") == [("José", "1")]
+
+
+@pytest.mark.parametrize("saved", ["utf-8", "cp1252"])
+@pytest.mark.parametrize("ending", ["", "\r\n\x1a"])
+def test_a_file_may_end_in_an_accent_or_as_dos_ends_it(saved, ending):
+    assert rows(f"q1,person\r\n1,José{ending}".encode(saved)) == [("José", "1")]
+
+
+def test_utf_8_that_is_cut_within_a_character_is_refused():
+    assert refusal("q1,person\n1,Zoë\n0,José".encode()[:-1]).code == "unknown_encoding"
+
+
 @pytest.mark.parametrize(("name", "encoding"), [("Иванов", "cp1251"), ("Wałęsa", "cp1250")])
 def test_other_encodings_must_be_named(name, encoding):
     data = f"person,q1\n{name},1\n".encode(encoding)

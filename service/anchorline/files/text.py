@@ -12,6 +12,7 @@ from anchorline.files.packing import unpack
 from anchorline.files.source import parsing, refusal
 
 _PIECE = 1 << 20
+_MARKS = codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE
 # In a table with few accents, no detector tells one code page from another, so it gets only one.
 _ENCODINGS = "ascii utf-8 utf-8-sig utf-16 utf-16-le utf-16-be utf-32 cp1252"
 # A word of another alphabet, UTF-8 mixed in, or a symbol amid letters.
@@ -22,8 +23,11 @@ _NOT_WESTERN = re.compile(
 
 
 def to_utf8(data: bytes, encoding: str | None = None) -> tuple[bytes, list[str]]:
-    """A text file as UTF-8 without a byte-order mark, and a warning if that took an assumption."""
-    if encoding:
+    """A text file as UTF-8 without a byte-order mark, and a warning if that took an assumption.
+
+    A byte-order mark overrules `encoding`, which may have been named for other files.
+    """
+    if encoding and not data.startswith(_MARKS):
         return _recode(data, encoding), []
     found = chardet.detect(
         data,
@@ -36,6 +40,8 @@ def to_utf8(data: bytes, encoding: str | None = None) -> tuple[bytes, list[str]]
             "The file is not Excel, SPSS or Parquet, and has NUL or other bytes foreign to text."
         )
         raise refusal("unreadable_file", detail)
+    if found == "utf-8" and _ends_within_a_character(data):  # chardet takes it for a sample.
+        found = "cp1252"
     if found in ("ascii", "utf-8"):
         return data, []
     warnings = [_western_spelling(data)] if found == "cp1252" and not data.isascii() else []
@@ -45,6 +51,12 @@ def to_utf8(data: bytes, encoding: str | None = None) -> tuple[bytes, list[str]]
 def read_text(data: bytes, encoding: str | None = None) -> str:
     """A text file, compressed or not, as one string."""
     return to_utf8(unpack(data), encoding)[0].decode()
+
+
+def _ends_within_a_character(data: bytes) -> bool:
+    decoder = codecs.getincrementaldecoder("utf-8")(errors="ignore")
+    decoder.decode(data[-3:])
+    return bool(decoder.getstate()[0])
 
 
 def _western_spelling(data: bytes) -> str:
