@@ -113,4 +113,6 @@ def test_browsers_get_no_cross_origin_access_unless_it_is_configured(http, tmp_p
     assert "access-control-allow-origin" not in http.options("/v1/banks", headers=asking).headers
     with local_service(tmp_path, cors_origins=[asking["Origin"]]) as other:
         allowed = other.options("/v1/banks", headers=asking).headers
+        answered = other.get("/v1/banks", headers={"Origin": asking["Origin"]}).headers
     assert allowed["access-control-allow-origin"] == asking["Origin"]
+    assert answered["access-control-expose-headers"] == "File-Warnings"

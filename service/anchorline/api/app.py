@@ -21,6 +21,7 @@ from anchorline.api.observer import Observer
 from anchorline.api.openapi import complete_schema
 from anchorline.api.problems import install_handlers
 from anchorline.api.single import ShortCut, single_score_route
+from anchorline.headers import WARNINGS
 from anchorline.operations.context import Context
 from anchorline.settings import Settings
 
@@ -64,6 +65,7 @@ def create_app(settings: Settings) -> FastAPI:
             allow_origins=settings.cors_origins,
             allow_methods=["*"],
             allow_headers=["*"],
+            expose_headers=[WARNINGS],
         )
     app.add_middleware(Observer)
     app.openapi = partial(complete_schema, app, is_open)  # type: ignore[method-assign]
