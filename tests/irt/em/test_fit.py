@@ -13,7 +13,10 @@ from anchorline.irt.em import calibrate_items, standard_errors
 from anchorline.irt.em.fit import fit_em
 from anchorline.irt.em.priors import ItemPriors
 from anchorline.irt.em.review import Assessment
+from anchorline.irt.em.sample import Sample
+from anchorline.irt.em.specification import Specification
 from anchorline.irt.item import ItemModel
+from anchorline.irt.item_set import ItemSet
 from anchorline.irt.simulate import draw_scores, skewed_abilities
 from tests.support.textbook import MIXED, log_likelihoods
 
@@ -219,3 +222,20 @@ def test_a_fit_is_the_same_to_the_last_bit_on_one_core_and_on_several(monkeypatc
         found.append(np.concatenate([fit.items.parameters, *standard_errors(fit)]))
     assert len(fit.sample.parts) > 3
     assert found[0].tolist() == found[1].tolist()
+
+
+def test_a_population_that_is_held_wide_has_not_run_away(monkeypatch):
+    rng = np.random.default_rng(5)
+    items = [ItemModel("rasch", 1, 1.0, (b,)) for b in np.linspace(-1.5, 1.5, 12)]
+    codes = draw_scores(items, rng.normal(0, 1, 2000), rng)
+    start = ItemSet.of([*items[:-1], unknown(items[-1])], known=False)
+    sample = Sample.of(codes, start, np.ones(2000), np.zeros(2000, np.intp))
+    specification = Specification(np.arange(12) < 11, "fixed", unit=30.0)
+
+    fit = fit_em(sample, start, specification)
+    monkeypatch.setattr("anchorline.irt.em.fit._WIDEST", np.inf)
+    unguarded = fit_em(sample, start, specification)
+
+    assert fit.converged
+    assert fit.population.moments.tolist() == [[0, 30]]
+    assert fit.items.parameters.tolist() == unguarded.items.parameters.tolist()

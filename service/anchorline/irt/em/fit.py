@@ -140,7 +140,8 @@ def _ran_away(fit: Fit) -> bool:
     """Whether the scale has stretched without end, as it can when the anchors say little."""
     anchors = np.abs(fit.items.slopes[fit.specification.fixed])
     slope = anchors.mean() if len(anchors) else 1 / fit.specification.unit
-    return bool(fit.population.moments[:, 1].max() * slope > _WIDEST)
+    estimated = fit.population.moments[~fit.population.held[:, 1], 1]
+    return bool((estimated * slope > _WIDEST).any())
 
 
 def _exhausted(fit: Fit) -> bool:
