@@ -59,13 +59,16 @@ WAITS = Table(
 def _latency(run: Run) -> list[Cells]:
     study, seconds = studies.national(run.seed, run.persons(100_000)), 1 if run.quick else 10
     bank, data, lines = study.bank.id, services.csv_of(study), []
-    with services.embedded() as service, ThreadPoolExecutor(1) as pool:
+    with services.embedded() as service, ThreadPoolExecutor(2) as pool:
         client, call = service.client, services.scoring_call(service, study)
         dataset, rate = services.load(client, study), peak_rate(call, min(seconds, 5)) / 2
+        upload = partial(client.upload, bank, data)
+        job = partial(services.job, client, bank, dataset)
         beside = {
-            "Alone": lambda: time.sleep(0.1),
-            "While `national` is uploaded": lambda: client.upload(bank, data),
-            "While `national` is calibrated": lambda: services.job(client, bank, dataset),
+            "Alone": [partial(time.sleep, 0.1)],
+            "While `national` is uploaded": [upload],
+            "While `national` is calibrated": [job],
+            "During both": [upload, job],
         }
 
         def keep_at(work) -> None:
@@ -73,10 +76,11 @@ def _latency(run: Run) -> list[Cells]:
             while time.monotonic() < deadline:
                 work()
 
-        for label, work in beside.items():
-            busy = pool.submit(keep_at, work)
-            waits = latencies(call, rate, busy.done)
-            busy.result()
+        for label, works in beside.items():
+            busy = [pool.submit(keep_at, work) for work in works]
+            waits = latencies(call, rate, busy[0].done)
+            for task in busy:
+                task.result()
             lines.append([label, f"{rate:,.0f}", *map(duration, np.quantile(waits, [0.5, 0.99]))])
     return lines
 

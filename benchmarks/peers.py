@@ -56,8 +56,11 @@ SQUAREM = Program("PyPI mirt with SQUAREM", "mirt", "pypi_mirt", {"accelerate": 
 THETA_IRT = Program("theta-irt", "theta-irt", "theta_irt")
 R_MIRT = Program("R mirt", "mirt")
 TAM = Program("TAM", "TAM")
+TAM_YU = Program("TAM with Yu's acceleration", "TAM", settings={"acceleration": "Yu"})
+TAM_RAMSAY = Program("TAM with Ramsay's acceleration", "TAM", settings={"acceleration": "Ramsay"})
 PSYCHOTOOLS = Program("psychotools", "psychotools")
 ERM = Program("eRm", "eRm")
 JAGS = Program("JAGS", "rjags", settings={"draws": 1500})
 
+TAMS = (TAM, TAM_YU, TAM_RAMSAY)
 PEERS = (PYPI_MIRT, THETA_IRT, R_MIRT, TAM, PSYCHOTOOLS, ERM, JAGS)

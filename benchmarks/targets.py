@@ -15,7 +15,7 @@ from benchmarks import services
 from benchmarks.agreement import THETA_GAP, effective_draws
 from benchmarks.contest import Contest, Outcome, hold
 from benchmarks.measure import once, timed, watching_memory
-from benchmarks.peers import ERM, JAGS, PSYCHOTOOLS, PYPI_MIRT, R_MIRT, TAM, THETA_IRT
+from benchmarks.peers import ERM, JAGS, PSYCHOTOOLS, PYPI_MIRT, R_MIRT, TAM, TAMS, THETA_IRT
 from benchmarks.problem import Problem
 from benchmarks.tables import (
     Cells,
@@ -37,13 +37,13 @@ NATIONAL = 100_000
 
 @cache
 def _towes_fit(run: Run) -> Contest:
-    return hold(Problem.of("fit", studies.towes(run.seed)), (R_MIRT, TAM, PYPI_MIRT))
+    return hold(Problem.of("fit", studies.towes(run.seed)), (R_MIRT, *TAMS, PYPI_MIRT))
 
 
 @cache
 def _national_fit(run: Run) -> Contest:
     study = studies.national(run.seed, run.persons(NATIONAL))
-    return hold(Problem.of("fit", study), (PYPI_MIRT, R_MIRT, TAM))
+    return hold(Problem.of("fit", study), (PYPI_MIRT, R_MIRT, *TAMS))
 
 
 def _mcmc(run: Run) -> list[Cells]:

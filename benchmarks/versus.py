@@ -8,7 +8,7 @@ from anchorline.simulation import studies
 from anchorline.simulation.sitting import SimulatedStudy
 from benchmarks import workloads
 from benchmarks.contest import Contest, Outcome, hold
-from benchmarks.peers import PYPI_MIRT, R_MIRT, SQUAREM, TAM, THETA_IRT, Program
+from benchmarks.peers import PYPI_MIRT, R_MIRT, SQUAREM, TAM, TAMS, THETA_IRT, Program
 from benchmarks.problem import Problem, Task
 from benchmarks.tables import Cells, Run, Table, against, duration, standings
 
@@ -48,7 +48,7 @@ def _test_of(items: int, *models: str) -> Callable[..., SimulatedStudy]:
     return partial(studies.dense, items=items, models=models)
 
 
-FREE_2PL = (SQUAREM, PYPI_MIRT, THETA_IRT, TAM, R_MIRT)
+FREE_2PL = (SQUAREM, PYPI_MIRT, THETA_IRT, *TAMS, R_MIRT)
 
 VERSUS = Table(
     "versus",

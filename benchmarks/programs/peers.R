@@ -72,6 +72,7 @@ tam_fit <- function() {
     call$B.fixed <- cbind(anchors, 2, 1, items$slope[anchors])
     call$est.variance <- TRUE
   }
+  call$control$acceleration <- settings$acceleration
   describe <- function(fit) {
     slopes <- fit$B[, 2, 1]
     means <- c(fit$beta)
