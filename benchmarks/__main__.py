@@ -7,13 +7,13 @@ import traceback
 
 import click
 
-from benchmarks import features, load, targets, versus
+from benchmarks import features, load, operations, targets, versus
 from benchmarks.measure import occasion
 from benchmarks.peers import PEERS, ROOT
 from benchmarks.tables import Run, Table, heading, line, write_section
 
 MAIN = (targets.TARGETS, targets.GROWTH)
-WIDE = (versus.VERSUS, *features.TABLES, *load.TABLES)
+WIDE = (versus.VERSUS, *features.TABLES, operations.OPERATIONS, *load.TABLES)
 NAMES = [name for table in MAIN + WIDE for name in (table.name, *table.rows)]
 
 
