@@ -60,10 +60,15 @@ def rater_agreement(bank: Bank, ratings: pl.DataFrame) -> RaterAgreement:
 
     Of each pair of scores, the first is that of the rater whose id sorts first.
     """
-    rescored = ratings.filter(pl.len().over("person", "item") > 1).sort("item", "person", "rater")
+    names = ratings["rater"].unique().sort()
+    numbered = ratings.with_columns(
+        pl.col("person").cast(pl.Enum(ratings["person"].unique().sort())).to_physical(),
+        pl.col("rater").cast(pl.Enum(names)).to_physical(),
+    )
+    rescored = numbered.filter(pl.len().over("person", "item") > 1).sort("item", "person", "rater")
     if rescored.is_empty():
         raise Invalid("nothing_rescored", "No person's response to an item has two raters' scores.")
-    raters = rescored["rater"].unique().sort().to_list()
+    raters = names.gather(rescored["rater"].unique().sort()).to_list()
     if len(raters) > MAX_RATERS:
         detail = f"There are {len(raters):,} raters, and the limit is {MAX_RATERS:,}."
         raise TooLarge("too_many_raters", detail)

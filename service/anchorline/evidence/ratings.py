@@ -40,7 +40,10 @@ def read_ratings(data: bytes, bank: Bank, options: RatingOptions) -> tuple[pl.Da
     for row in cells.filter(unnamed)["row"].head(1):
         raise refusal("missing_id", f"Row {row} has a score but no person, item or rater.", row)
     ratings = cells.join(_scores(cells, bank), on=["item", "score"], maintain_order="left")
-    again = ~pl.struct("person", "index", "rater").is_first_distinct()
+    person, rater = (
+        pl.col(name).cast(pl.Categorical(pl.Categories.random())) for name in ("person", "rater")
+    )
+    again = ~pl.struct(person.to_physical(), "index", rater.to_physical()).is_first_distinct()
     if faults := [_repeated(row) for row in ratings.filter(again).head(MAX_FAULTS).to_dicts()]:
         raise Invalid.of(faults)
     warnings = [f"These columns name no item and are ignored: {quoted(ignored)}."] * bool(ignored)
@@ -66,9 +69,10 @@ def _one_row_a_score(
             "is an item of the bank."
         )
         raise refusal("no_item_columns", detail)
-    wide = cells.select("row", *items, **columns)
-    stacked = wide.unpivot(list(items), index=["row", *roles], value_name="score")
-    named = stacked.with_columns(item=pl.col("variable").replace(items))
+    named = pl.concat(
+        cells.select("row", score=c, item=pl.lit(name), **columns).drop_nulls("score")
+        for c, name in items.items()
+    )
     return named, [name for c, name in others.items() if c not in items]
 
 
