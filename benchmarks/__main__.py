@@ -13,7 +13,7 @@ from benchmarks.peers import PEERS, ROOT
 from benchmarks.tables import Run, Table, heading, line, write_section
 
 MAIN = (targets.TARGETS, targets.GROWTH)
-WIDE = (versus.VERSUS, *features.TABLES, operations.OPERATIONS, *load.TABLES)
+WIDE = (*load.TABLES, *features.TABLES, operations.OPERATIONS, versus.VERSUS)
 NAMES = [name for table in MAIN + WIDE for name in (table.name, *table.rows)]
 
 
