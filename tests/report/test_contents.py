@@ -7,6 +7,7 @@ import polars as pl
 import pytest
 
 from anchorline.evidence.raters import rater_agreement
+from anchorline.evidence.ratings import RatingOptions, read_ratings
 from anchorline.report import plots
 from anchorline.report.page import render_report
 from anchorline.report.tables import item_table
@@ -60,8 +61,10 @@ def test_raters_who_agree_by_chance_need_attention_though_overall_kappa_is_high(
     rng = np.random.default_rng(2)
     person, item, rater = np.indices((400, 2, 2)).reshape(3, -1)
     score = rng.random(len(item)) < np.where(item, 0.92, 0.08)
-    ratings = pl.DataFrame({"person": person, "item": item, "rater": rater, "score": score * 1})
-    found = rater_agreement(linked[0], ratings.cast({"person": pl.String, "rater": pl.String}))
+    names = [linked[0].items[j].id for j in item]
+    file = pl.DataFrame({"person": person, "item": names, "rater": rater, "score": score * 1})
+    ratings, _ = read_ratings(file.write_csv().encode(), linked[0], RatingOptions())
+    found = rater_agreement(linked[0], ratings)
     assert found.overall.kappa > 0.65
     assert "low_agreement" in attention(*linked, raters=found) - attention(*linked)
 

@@ -10,6 +10,7 @@ from scipy.sparse.csgraph import connected_components
 from scipy.sparse.linalg import splu
 from scipy.special import fdtrc
 
+from anchorline.evidence.levels import levels
 from anchorline.irt.arrays import Flags, Floats, Indices, chunks
 from anchorline.irt.threads import each_tile
 from anchorline.schema import Document
@@ -53,7 +54,8 @@ def position_anova(scores: BlockScores) -> Anova | None:
     scores = scores.only(np.bincount(scores.person)[scores.person] > 1)
     if not len(scores.person):
         return None
-    person, block, position = map(_levels, (scores.person, scores.block, scores.position))
+    person, block = levels(scores.person)[1], levels(scores.block)[1]
+    places, position = levels(scores.position)
     blocks, persons = int(block.max()) + 1, int(person.max()) + 1
     design = _design(block, blocks + position, scores.score)
     means, between, products = _within_persons(design, person, scores.weight)
@@ -81,8 +83,7 @@ def position_anova(scores: BlockScores) -> Anova | None:
     F = explained @ np.linalg.solve(covariance, explained) / df
     early, late = sorted([effects.argmin(), effects.argmax()])
     gap = effects[late] - effects[early]
-    places = np.flatnonzero(np.bincount(scores.position)).tolist()
-    by_position = dict(zip(places, (effects - effects[0]).tolist(), strict=True))
+    by_position = dict(zip(places.tolist(), (effects - effects[0]).tolist(), strict=True))
     return Anova(
         F=F,
         df=df,
@@ -91,10 +92,6 @@ def position_anova(scores: BlockScores) -> Anova | None:
         gap=gap,
         effects=by_position if df == len(places) - 1 else None,
     )
-
-
-def _levels(labels: Indices) -> Indices:
-    return (np.cumsum(np.bincount(labels) > 0) - 1)[labels]
 
 
 def _design(block: Indices, position: Indices, score: Floats) -> sparse.csr_array:

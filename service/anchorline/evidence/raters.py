@@ -1,15 +1,15 @@
 """Agreement between raters who scored the same responses."""
 
-from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
-import polars as pl
 
 from anchorline.bank.document import Bank
 from anchorline.errors import Invalid, TooLarge
+from anchorline.evidence.levels import levels
+from anchorline.evidence.ratings import Ratings
 from anchorline.evidence.severity import rater_severity
-from anchorline.irt.arrays import Floats, Indices
+from anchorline.irt.arrays import Codes, Floats, Indices
 from anchorline.schema import Document
 
 MAX_RATERS = 2000
@@ -44,47 +44,27 @@ class RaterAgreement(Document):
     raters: dict[str, Rater]
 
 
-@dataclass(frozen=True, eq=False)
-class _Ratings:
-    """Sorted by response, and within a response by rater id."""
-
-    person: Indices
-    item: Indices
-    rater: Indices
-    response: Indices
-    score: Indices
-
-
-def rater_agreement(bank: Bank, ratings: pl.DataFrame) -> RaterAgreement:
-    """`ratings` has `person` and `rater` as text, `item` as the bank's index, and `score`.
-
-    Of each pair of scores, the first is that of the rater whose id sorts first.
-    """
-    names = ratings["rater"].unique().sort()
-    numbered = ratings.with_columns(
-        pl.col("person").cast(pl.Enum(ratings["person"].unique().sort())).to_physical(),
-        pl.col("rater").cast(pl.Enum(names)).to_physical(),
-    )
-    rescored = numbered.filter(pl.len().over("person", "item") > 1).sort("item", "person", "rater")
-    if rescored.is_empty():
+def rater_agreement(bank: Bank, ratings: Ratings) -> RaterAgreement:
+    """Of each pair of scores, the first is that of the rater whose id sorts first."""
+    same = (ratings.item[1:] == ratings.item[:-1]) & (ratings.person[1:] == ratings.person[:-1])
+    if not same.any():
         raise Invalid("nothing_rescored", "No person's response to an item has two raters' scores.")
-    raters = names.gather(rescored["rater"].unique().sort()).to_list()
+    follows = np.append(False, same)
+    rescored = follows | np.append(same, False)
+    present, rater = levels(ratings.rater[rescored])
+    raters = [ratings.raters[r] for r in present.tolist()]
     if len(raters) > MAX_RATERS:
         detail = f"There are {len(raters):,} raters, and the limit is {MAX_RATERS:,}."
         raise TooLarge("too_many_raters", detail)
-    coded = rescored.select(
-        pl.col("person", "item", "rater").rank("dense") - 1,
-        pl.struct("item", "person").rle_id().alias("response"),
-        "score",
-    )
-    found = _Ratings(*(column.to_numpy().astype(np.intp) for column in coded))
-    items = [bank.items[j] for j in rescored["item"].unique().sort()]
-    by_item, by_rater = _cross_tables(found)
-    shares = found.score / np.array([item.max_score for item in items])[found.item]
-    severities = rater_severity(found.person, found.response, found.rater, shares)
+    columns, item = levels(ratings.item[rescored])
+    items = [bank.items[j] for j in columns.tolist()]
+    response, score = np.cumsum(~follows[rescored]) - 1, ratings.score[rescored]
+    by_item, by_rater = _cross_tables(response, item, rater, score)
+    shares = score / np.array([item.max_score for item in items])[item]
+    severities = rater_severity(ratings.person[rescored], response, rater, shares)
     return RaterAgreement(
-        responses=found.response[-1] + 1,
-        single_ratings=len(ratings) - len(rescored),
+        responses=response[-1] + 1,
+        single_ratings=len(rescored) - len(score),
         overall=_agreement(by_item.sum(axis=0)),
         items={item.id: _agreement(table) for item, table in zip(items, by_item, strict=True)},
         raters={
@@ -94,18 +74,22 @@ def rater_agreement(bank: Bank, ratings: pl.DataFrame) -> RaterAgreement:
     )
 
 
-def _cross_tables(ratings: _Ratings) -> tuple[Floats, Floats]:
+def _cross_tables(
+    response: Indices, item: Indices, rater: Indices, score: Codes
+) -> tuple[Floats, Floats]:
     """Counts of pairs: items × first score × second score, and raters × other's score × own."""
-    size = ratings.score.max() + 1
-    by_item = np.zeros((ratings.item.max() + 1, size, size))
-    by_rater = np.zeros((ratings.rater.max() + 1, size, size))
-    first = np.flatnonzero(np.diff(ratings.response, prepend=-1))[ratings.response]
-    for score in np.unique(ratings.score):
-        gave = (ratings.score == score).astype(float)
+    size = int(score.max()) + 1
+    by_item = np.zeros((item.max() + 1, size, size))
+    by_rater = np.zeros((rater.max() + 1, size, size))
+    of_item, of_rater = item * size + score, rater * size + score
+    first = np.flatnonzero(np.diff(response, prepend=-1))
+    for value in np.flatnonzero(np.bincount(score)):
+        gave = score == value
         before = gave.cumsum() - gave
-        others = np.bincount(ratings.response, gave)[ratings.response] - gave
-        np.add.at(by_item[:, score], (ratings.item, ratings.score), before - before[first])
-        np.add.at(by_rater[:, score], (ratings.rater, ratings.score), others)
+        before -= before[first][response]
+        others = np.bincount(response, gave)[response] - gave
+        by_item[:, value].flat[:] = np.bincount(of_item, before, by_item[:, value].size)
+        by_rater[:, value].flat[:] = np.bincount(of_rater, others, by_rater[:, value].size)
     return by_item, by_rater
 
 

@@ -1,7 +1,9 @@
 """Reads raters' scores from a file: one row a score, or one row a person and rater."""
 
+from dataclasses import dataclass
 from typing import Any, Self
 
+import numpy as np
 import polars as pl
 from pydantic import model_validator
 
@@ -10,6 +12,7 @@ from anchorline.errors import MAX_FAULTS, Fault, Invalid, quoted
 from anchorline.files.options import MissingCodes, TableOptions
 from anchorline.files.source import BLANK_WORDS, fold, refusal
 from anchorline.files.tables import Table, read_table
+from anchorline.irt.arrays import Codes, Indices
 from anchorline.schema import Text
 
 
@@ -30,38 +33,65 @@ class RatingOptions(TableOptions):
         return self
 
 
-def read_ratings(data: bytes, bank: Bank, options: RatingOptions) -> tuple[pl.DataFrame, list[str]]:
-    """The ratings as `rater_agreement` takes them, and warnings about the file."""
+@dataclass(frozen=True, eq=False)
+class Ratings:
+    """One entry a score, sorted by item, person and rater."""
+
+    item: Indices
+    """Indices into the bank's items."""
+    person: Indices
+    rater: Indices
+    """Indices into `raters`."""
+    score: Codes
+    raters: list[str]
+    """Sorted ids, among which may be some without a score."""
+
+
+def read_ratings(data: bytes, bank: Bank, options: RatingOptions) -> tuple[Ratings, list[str]]:
+    """The ratings, and warnings about the file."""
     table = read_table(data, [options.person, options.rater, options.item, options.score], options)
+    persons, raters = (
+        _sorted_enum(table.cells[_column(table, role, getattr(options, role))])
+        for role in ("person", "rater")
+    )
     cells, ignored = _one_row_a_score(table, bank, options)
     blanks = [*BLANK_WORDS, *(code.lower() for code in options.blank or [])]
-    cells = cells.filter(~pl.col("score").str.to_lowercase().is_in(blanks))
+    typed = cells["score"].unique()
+    scores = typed.filter(~typed.cast(pl.String).str.to_lowercase().is_in(blanks))
+    cells = cells.filter(pl.col("score").is_in(scores.implode()))
+    cells = cells.with_columns(person=persons[cells["place"]], rater=raters[cells["place"]])
     unnamed = pl.any_horizontal(pl.col("person", "item", "rater").is_null())
-    for row in cells.filter(unnamed)["row"].head(1):
+    for place in cells.filter(unnamed)["place"].head(1):
+        row = table.rows[place]
         raise refusal("missing_id", f"Row {row} has a score but no person, item or rater.", row)
-    ratings = cells.join(_scores(cells, bank), on=["item", "score"], maintain_order="left")
-    person, rater = (
-        pl.col(name).cast(pl.Categorical(pl.Categories.random())) for name in ("person", "rater")
-    )
-    again = ~pl.struct(person.to_physical(), "index", rater.to_physical()).is_first_distinct()
-    if faults := [_repeated(row) for row in ratings.filter(again).head(MAX_FAULTS).to_dicts()]:
+    item, score = _scores(cells, table, bank)
+    person, rater = (cells[role].to_physical().to_numpy() for role in ("person", "rater"))
+    key = (item * len(persons) + person) * len(raters) + rater
+    order = np.argsort(key, kind="stable")
+    again = np.sort(order[1:][np.diff(key[order]) == 0])[:MAX_FAULTS]
+    if faults := [_repeated(table, cell) for cell in cells[again].to_dicts()]:
         raise Invalid.of(faults)
+    names = raters.drop_nulls().unique().sort().to_list()
+    ratings = Ratings(item[order], person[order], rater[order], score[order], names)
     warnings = [f"These columns name no item and are ignored: {quoted(ignored)}."] * bool(ignored)
-    return ratings.select("person", "rater", item="index", score="value"), table.warnings + warnings
+    return ratings, table.warnings + warnings
+
+
+def _sorted_enum(ids: pl.Series) -> pl.Series:
+    return ids.cast(pl.Enum(ids.drop_nulls().unique().sort()))
 
 
 def _one_row_a_score(
     table: Table, bank: Bank, options: RatingOptions
 ) -> tuple[pl.DataFrame, list[str]]:
-    """Columns row, person, rater, item and score; and the headings that were not used."""
-    cells = table.cells.with_columns(row=pl.Series(table.rows, dtype=pl.Int64))
-    long = fold(options.item) in map(fold, table.header)
-    roles = ("person", "rater", "item", "score")[: 4 if long else 2]
-    columns = {role: _column(table, role, getattr(options, role)) for role in roles}
-    if long:
-        return cells.select("row", **columns), []
+    """Columns item, score and the place among the table's rows; and the unused headings."""
+    text, place = pl.Categorical(pl.Categories.random()), pl.row_index("place")
+    if fold(options.item) in map(fold, table.header):
+        roles = {role: _column(table, role, getattr(options, role)) for role in ("item", "score")}
+        return table.cells.select(place, **roles).cast(dict.fromkeys(roles, text)), []
     known = {fold(item.id) for item in bank.items}
-    others = {str(c): name for c, name in enumerate(table.header) if str(c) not in columns.values()}
+    ids = fold(options.person), fold(options.rater)
+    others = {str(c): name for c, name in enumerate(table.header) if fold(name) not in ids}
     items = {c: name for c, name in others.items() if fold(name) in known}
     if not items:
         detail = (
@@ -70,9 +100,13 @@ def _one_row_a_score(
         )
         raise refusal("no_item_columns", detail)
     named = pl.concat(
-        cells.select("row", score=c, item=pl.lit(name), **columns).drop_nulls("score")
+        table.cells[[c]]
+        .lazy()
+        .select(place, score=c)
+        .drop_nulls()
+        .select("place", item=pl.lit(name, text), score=pl.col("score").cast(text))
         for c, name in items.items()
-    )
+    ).collect(engine="in-memory")
     return named, [name for c, name in others.items() if c not in items]
 
 
@@ -89,33 +123,43 @@ def _column(table: Table, role: str, heading: str) -> str:
     return str(found[0])
 
 
-def _scores(cells: pl.DataFrame, bank: Bank) -> pl.DataFrame:
-    """For each distinct item and score as typed, the item's `index` and the score's `value`."""
+def _scores(cells: pl.DataFrame, table: Table, bank: Bank) -> tuple[Indices, Codes]:
+    """Each cell's item in the bank, and its score. What was typed alike is looked up once."""
     exact = {item.id: j for j, item in enumerate(bank.items)}
     alike: dict[str, int | None] = {}
     for name, j in exact.items():
         alike[fold(name)] = None if fold(name) in alike else j
     found, faults = [], []
-    distinct = cells.group_by("item", "score").agg(pl.col("row").min()).sort("row", "item")
-    for name, score, row in distinct.iter_rows():
+    item, score = (pl.col(role).to_physical().cast(pl.UInt64) for role in ("item", "score"))
+    cells = cells.select("place", "item", "score", typed=item * 2**32 + score)
+    distinct = (
+        cells.group_by("typed")
+        .agg(pl.min("place"), pl.first("item", "score"))
+        .sort("place", "item")
+    )
+    for typed, place, name, text in distinct.iter_rows():
+        row = table.rows[place]
         try:
             if (index := exact.get(name, alike.get(fold(name)))) is None:
                 raise Invalid("unknown_item", f"Item {quoted([name])} is not in the bank.")
-            found.append((name, score, index, bank.items[index].score_of(score, scored=True)))
+            found.append((typed, index, bank.items[index].score_of(text, scored=True)))
         except Invalid as error:
             faults.append(Fault(error.code, f"Row {row}: {error.detail}", row, item=name[:200]))
             if len(faults) == MAX_FAULTS:
                 break
     if faults:
         raise Invalid.of(faults)
-    schema = {"item": pl.String, "score": pl.String, "index": pl.Int64, "value": pl.Int64}
-    return pl.DataFrame(found, schema, orient="row")
+    schema = {"typed": pl.UInt64, "item": pl.Int64, "score": pl.Int8}
+    meanings = pl.DataFrame(found, schema, orient="row")
+    read = cells.select("typed").join(meanings, on="typed", maintain_order="left")
+    return read["item"].to_numpy(), read["score"].to_numpy()
 
 
-def _repeated(rating: dict[str, Any]) -> Fault:
+def _repeated(table: Table, rating: dict[str, Any]) -> Fault:
+    row = table.rows[rating["place"]]
     detail = (
-        f"Row {rating['row']}: rater {quoted([rating['rater']])} has already scored item "
+        f"Row {row}: rater {quoted([rating['rater']])} has already scored item "
         f"{quoted([rating['item']])} for person {quoted([rating['person']])}. To compare a rater's "
         "two occasions, give each its own rater id."
     )
-    return Fault("repeated_rating", detail, rating["row"], item=rating["item"])
+    return Fault("repeated_rating", detail, row, item=rating["item"])
