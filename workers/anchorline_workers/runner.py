@@ -19,8 +19,8 @@ from anchorline.operations.jobs import Job
 from anchorline_workers import attempt
 
 TICK_SECONDS = 0.25
-# The first is imported only where it is used, which would be again in each job.
-_PRELOAD = ["arviz_stats.base", attempt.__name__, "anchorline.operations.preload"]
+# The last is imported only where it is used, which would be again in each job.
+_PRELOAD = ["anchorline.operations.preload", attempt.__name__, "arviz_stats.base"]
 
 log = structlog.get_logger()
 

@@ -1,5 +1,8 @@
 """The `anchorline` command. Its modules import the product only inside commands, to start fast."""
 
+import atexit
+import gc
+
 import click
 
 from anchorline.cli import (
@@ -39,8 +42,14 @@ COMMANDS = [
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(package_name="anchorline")
-def main() -> None:
+@click.pass_context
+def main(ctx: click.Context) -> None:
     """Item response theory: item banks, anchored calibration and scoring.
 
     To see it work, run 'anchorline demo'. 'calibrate', 'score' and 'simulate' need no server.
     """
+    # Most of a command's objects come from imports, and last. Walking them again and again, and
+    # once more at the exit, would take a tenth of its time.
+    if ctx.invoked_subcommand != "serve":
+        gc.set_threshold(100_000)
+    atexit.register(gc.freeze)

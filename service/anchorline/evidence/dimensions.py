@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
+from scipy.sparse.linalg import eigsh
 
 from anchorline.errors import quoted
 from anchorline.evidence.dependence import Dependence
@@ -49,8 +50,6 @@ def second_dimension(
     Under one dimension `pairs.z` is noise of unit variance. For an item with d partners and n
     takers, its spectrum then ends near 2√d + d/√n (Marchenko and Pastur 1967).
     """
-    from scipy.sparse.linalg import eigsh
-
     partners = np.count_nonzero(pairs.z, axis=1)
     if np.count_nonzero(partners) < 2 * FEWEST_ITEMS:
         return None

@@ -2,6 +2,7 @@
 
 import numpy as np
 from scipy import sparse
+from scipy.sparse.csgraph import connected_components
 from scipy.special import stdtr
 
 from anchorline.irt.arrays import Floats, Indices, members
@@ -13,8 +14,6 @@ def rater_severity(person: Indices, response: Indices, rater: Indices, score: Fl
     Severity is measured from the median of the raters whom shared responses connect; of two, from
     the other. The standard error is the larger of the usual one and the sandwich over persons.
     """
-    from scipy.sparse.csgraph import connected_components
-
     size = np.bincount(response)
     rated = sparse.csr_array((size[response] ** -0.5, (response, rater)))
     shared = (rated.T @ rated).toarray()

@@ -1,13 +1,20 @@
-"""Imported once by a fork server, so that each of its processes starts with all that it needs."""
+"""The first import of a fork server, so that each of its processes starts with all it needs."""
 
 import gc
+import os
+from importlib import import_module
 
-import psycopg  # noqa: F401
-import sqlalchemy.dialects.postgresql.psycopg
-import sqlalchemy.dialects.sqlite  # noqa: F401
+# The server only imports, so collecting there would find nothing. Without the freeze, each
+# process's first collection would copy every page that it shares.
+gc.disable()
+os.register_at_fork(before=gc.freeze, after_in_child=gc.enable)
 
-from anchorline.operations import bank_files, raters  # noqa: F401
-from anchorline.operations.handlers import find_handlers
-
-find_handlers()
-gc.freeze()  # Or each process's first collection would copy every page that it shares.
+import_module("anchorline.operations.handlers").find_handlers()
+for name in (
+    "anchorline.operations.bank_files",
+    "anchorline.operations.raters",
+    "psycopg",
+    "sqlalchemy.dialects.postgresql.psycopg",
+    "sqlalchemy.dialects.sqlite",
+):
+    import_module(name)
