@@ -7,6 +7,7 @@ from anchorline.bank.layout import Layout
 from anchorline.evidence.anova import BlockScores, position_anova
 from anchorline.evidence.classical import tally_responses
 from anchorline.evidence.position import block_scores
+from anchorline.evidence.sittings import sittings
 from anchorline.responses.scored import score_responses
 from tests.support.calibrating import codes_of, run
 from tests.support.evidence import block_bank, take_booklets
@@ -54,8 +55,10 @@ def test_without_an_effect_the_test_rejects_at_its_stated_rate(persons, blocks, 
     for _ in range(300):
         sample = take_booklets(bank, rng.normal(size=(persons, 1)), rng, quitting=0.2)
         scored = score_responses(bank, layout, sample.responses(), "block")
-        given = bank, layout, scored, rng.lognormal(0, 0.3, persons)
-        scores, _ = block_scores(*given, everything, tally_responses(*given).proportions)
+        weights = rng.lognormal(0, 0.3, persons)
+        sat = list(sittings(layout, scored, weights))
+        proportions = tally_responses(bank, sat).proportions
+        scores, _ = block_scores(bank, sat, weights, everything, proportions)
         p.append(position_anova(scores).p)
     assert stats.binomtest(int(np.sum(np.array(p) < 0.05)), 300, 0.05).pvalue > 0.01
     assert stats.kstest(p, "uniform").pvalue > 0.01

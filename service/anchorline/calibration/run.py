@@ -14,7 +14,7 @@ from anchorline.calibration.methods import METHODS
 from anchorline.calibration.options import CalibrationOptions
 from anchorline.calibration.publishing import propose
 from anchorline.calibration.result import CalibrationResult
-from anchorline.calibration.scale_run import run_scale
+from anchorline.calibration.scale_run import ScaleRun, run_scale
 from anchorline.calibration.study import Study, assemble
 from anchorline.evidence.gather import gather_evidence
 from anchorline.irt.arrays import Progress, no_progress, stage
@@ -47,16 +47,28 @@ def prepare(
 def calibrate(study: Study, progress: Progress = no_progress) -> Calibration:
     """Raises an AnchorlineError when the responses cannot calibrate a scale."""
     with working_on_tiles():
-        return _calibrate(study, progress)
-
-
-def _calibrate(study: Study, progress: Progress) -> Calibration:
-    parts = [check_design(study, scale) for scale in study.scales]
-    share = _FITTING / len(parts)
-    runs = {
-        part.scale.id: run_scale(study, part, stage(progress, k * share, (k + 1) * share))
-        for k, part in enumerate(parts)
+        parts = [check_design(study, scale) for scale in study.scales]
+        share = _FITTING / len(parts)
+        runs = {
+            part.scale.id: run_scale(study, part, stage(progress, k * share, (k + 1) * share))
+            for k, part in enumerate(parts)
+        }
+        result = _with_evidence(study, runs, stage(progress, _FITTING, 1))
+    tables = {
+        "abilities": [run.abilities for run in runs.values()],
+        "draws": [
+            run.draws.select(pl.lit(name).alias("scale"), pl.all())
+            for name, run in runs.items()
+            if run.draws is not None
+        ],
     }
+    attachments = {name: _parquet(frames) for name, frames in tables.items() if frames}
+    return Calibration(result, attachments)
+
+
+def _with_evidence(
+    study: Study, runs: dict[str, ScaleRun], progress: Progress
+) -> CalibrationResult:
     result = CalibrationResult(
         bank=study.bank.id,
         options=study.options,
@@ -73,7 +85,7 @@ def _calibrate(study: Study, progress: Progress) -> Calibration:
         {name: run.fitted for name, run in runs.items()},
         study.options.position_effect.alpha,
         study.options.position_effect.size,
-        stage(progress, _FITTING, 1),
+        progress,
     )
     fitting = [finding for run in runs.values() for finding in run.findings]
     findings = study.findings + fitting + evidence.findings
@@ -84,18 +96,7 @@ def _calibrate(study: Study, progress: Progress) -> Calibration:
         )
         for name, scale in result.scales.items()
     }
-    tables = {
-        "abilities": [run.abilities for run in runs.values()],
-        "draws": [
-            run.draws.select(pl.lit(name).alias("scale"), pl.all())
-            for name, run in runs.items()
-            if run.draws is not None
-        ],
-    }
-    return Calibration(
-        result.model_copy(update={"findings": findings, "scales": scales, "evidence": evidence}),
-        {name: _parquet(frames) for name, frames in tables.items() if frames},
-    )
+    return result.model_copy(update={"findings": findings, "scales": scales, "evidence": evidence})
 
 
 def _parquet(frames: list[pl.DataFrame]) -> bytes:

@@ -21,7 +21,7 @@ from anchorline.calibration.methods import METHODS
 from anchorline.calibration.result import Population, ScaleResult
 from anchorline.calibration.study import Study
 from anchorline.evidence.fitted import FittedScale
-from anchorline.irt.arrays import Floats, Progress, stage
+from anchorline.irt.arrays import Codes, Floats, Progress, chunks, stage
 from anchorline.irt.em.fit import posterior_moments
 from anchorline.schema import Finding
 
@@ -118,11 +118,17 @@ def _abilities(
     estimates = estimate.abilities
     if estimates is None:
         estimates = pl.DataFrame({"theta": fitted.theta, "theta_se": fitted.theta_se})
-    mean_score = np.maximum(part.codes, 0).sum(axis=1) / (part.codes >= 0).sum(axis=1)
+    mean_score = np.concatenate([_mean_scores(part.codes[r]) for r in chunks(*part.codes.shape)])
     persons = pl.DataFrame({"person": study.persons.gather(part.rows)})
     return persons.with_columns(scale=pl.lit(part.scale.id), mean_score=mean_score).hstack(
         estimates
     )
+
+
+def _mean_scores(codes: Codes) -> Floats:
+    given = codes >= 0
+    means: Floats = (codes * given).sum(axis=1, dtype=np.int32) / given.sum(axis=1, dtype=np.int32)
+    return means
 
 
 def _unanchored(study: Study, part: ScaleStudy) -> list[Finding]:

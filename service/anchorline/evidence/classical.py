@@ -1,5 +1,6 @@
 """Classical statistics of items, blocks and booklets."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,9 +9,8 @@ from anchorline.bank.blanks import NOT_REACHED, OMITTED
 from anchorline.bank.document import Bank
 from anchorline.bank.layout import Layout
 from anchorline.evidence.distractors import Option
-from anchorline.evidence.sittings import sittings
+from anchorline.evidence.sittings import Sitting
 from anchorline.irt.arrays import Floats
-from anchorline.responses.scored import ScoredResponses
 from anchorline.schema import Document
 
 
@@ -59,11 +59,11 @@ class Tally:
         return self.weighted[1] / np.maximum(self.weighted[0], 1e-300)
 
 
-def tally_responses(bank: Bank, layout: Layout, scored: ScoredResponses, weights: Floats) -> Tally:
+def tally_responses(bank: Bank, sittings: Sequence[Sitting]) -> Tally:
     max_scores = np.array([item.max_score for item in bank.items])
     counts, weighted = np.zeros((2, len(max_scores))), np.zeros((4, len(max_scores)))
     by_booklet: dict[str, Floats] = {}
-    for sitting in sittings(layout, scored, weights):
+    for sitting in sittings:
         both = np.stack([np.ones_like(sitting.weights), sitting.weights])
         attempted = both @ sitting.attempted()
         not_reached = both @ (sitting.codes == NOT_REACHED).astype(np.float32)
@@ -92,9 +92,7 @@ def _rates(sums: Floats) -> dict[str, float | None]:
     }
 
 
-def item_rest_correlations(
-    bank: Bank, layout: Layout, scored: ScoredResponses, weights: Floats, tally: Tally
-) -> Floats:
+def item_rest_correlations(bank: Bank, sittings: Sequence[Sitting], tally: Tally) -> Floats:
     """For each item of the bank; NaN where there is none.
 
     The rest score is the person's points on the scale's other items less those items' mean
@@ -106,7 +104,7 @@ def item_rest_correlations(
     points = np.array([item.max_score * (item.use != "retired") for item in bank.items], np.float32)
     means = (tally.proportions * [item.max_score for item in bank.items]).astype(np.float32)
     sums = np.zeros((6, len(scale)))
-    for sitting in sittings(layout, scored, weights):
+    for sitting in sittings:
         if sitting.booklet is None:
             continue
         items, attempted = sitting.items, sitting.attempted()

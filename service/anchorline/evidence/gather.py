@@ -21,6 +21,7 @@ from anchorline.evidence.position import (
     position_findings,
 )
 from anchorline.evidence.residuals import residual_pairs
+from anchorline.evidence.sittings import sittings
 from anchorline.irt.arrays import Flags, Floats, Progress, no_progress
 from anchorline.responses.raw import Responses
 from anchorline.responses.scored import ScoredResponses
@@ -62,14 +63,16 @@ def gather_evidence(
 
     `weights` is 0 for persons who are left out, and sums to the effective sample size.
     """
-    tally = classical.tally_responses(bank, layout, scored, weights)
+    sat = list(sittings(layout, scored, weights))
+    tally = classical.tally_responses(bank, sat)
     progress(0.1)
-    item_rest = classical.item_rest_correlations(bank, layout, scored, weights, tally)
+    item_rest = classical.item_rest_correlations(bank, sat, tally)
     progress(0.2)
     options = distractor_tables(bank, layout, datasets, scored, weights, scales)
     progress(0.3)
     calibrated, anchor_blocks = _roles(bank, layout, scales)
-    taken = block_scores(bank, layout, scored, weights, calibrated, tally.proportions)
+    taken = block_scores(bank, sat, weights, calibrated, tally.proportions)
+    del sat  # As large as the responses.
     position = (
         position_effects(*taken, anchor_blocks, position_alpha, position_size) if taken else []
     )

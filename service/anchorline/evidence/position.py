@@ -1,15 +1,14 @@
 """Whether a block is harder when it comes late in the booklet."""
 
+from collections.abc import Sequence
 from typing import Literal
 
 import numpy as np
 
 from anchorline.bank.document import Bank
-from anchorline.bank.layout import Layout
 from anchorline.evidence.anova import Anova, BlockScores, position_anova
-from anchorline.evidence.sittings import sittings
+from anchorline.evidence.sittings import Sitting
 from anchorline.irt.arrays import Flags, Floats
-from anchorline.responses.scored import ScoredResponses
 from anchorline.schema import Document, Finding
 
 Blocks = Literal["all", "anchor", "new"]
@@ -34,8 +33,7 @@ class PositionEffect(Document):
 
 def block_scores(
     bank: Bank,
-    layout: Layout,
-    scored: ScoredResponses,
+    sittings: Sequence[Sitting],
     weights: Floats,
     calibrated: Flags,
     proportions: Floats,
@@ -50,7 +48,7 @@ def block_scores(
     index = {block.id: k for k, block in enumerate(bank.blocks)}
     max_scores = np.array([item.max_score for item in bank.items], np.float32)
     parts = []
-    for sitting in sittings(layout, scored, weights):
+    for sitting in sittings:
         booklet, items = sitting.booklet, sitting.items
         if booklet is None or not booklet.ordered or None in booklet.blocks:
             continue
