@@ -1,9 +1,10 @@
 """The service as its callers meet it: first requests, small jobs, latency and more processes."""
 
+import multiprocessing
 import subprocess
 import sys
 import time
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ProcessPoolExecutor, ThreadPoolExecutor
 from functools import partial
 
 import numpy as np
@@ -59,7 +60,12 @@ WAITS = Table(
 def _latency(run: Run) -> list[Cells]:
     study, seconds = studies.national(run.seed, run.persons(100_000)), 1 if run.quick else 10
     bank, data, lines = study.bank.id, services.csv_of(study), []
-    with services.embedded() as service, ThreadPoolExecutor(2) as pool:
+    with (
+        services.embedded() as service,
+        ThreadPoolExecutor(2) as pool,
+        # In this process it would wait for the interpreter while a job's result is parsed.
+        ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as generator,
+    ):
         client, call = service.client, services.scoring_call(service, study)
         dataset, rate = services.load(client, study), peak_rate(call, min(seconds, 5)) / 2
         upload = partial(client.upload, bank, data)
@@ -71,14 +77,14 @@ def _latency(run: Run) -> list[Cells]:
             "During both": [upload, job],
         }
 
-        def keep_at(work) -> None:
-            deadline = time.monotonic() + seconds
-            while time.monotonic() < deadline:
+        def keep_at(work, traffic: Future) -> None:
+            while not traffic.done():
                 work()
 
         for label, works in beside.items():
-            busy = [pool.submit(keep_at, work) for work in works]
-            waits = latencies(call, rate, busy[0].done)
+            traffic = generator.submit(latencies, call, rate, seconds)
+            busy = [pool.submit(keep_at, work, traffic) for work in works]
+            waits = traffic.result()
             for task in busy:
                 task.result()
             lines.append([label, f"{rate:,.0f}", *map(duration, np.quantile(waits, [0.5, 0.99]))])

@@ -5,7 +5,7 @@ import json
 import re
 import subprocess
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -58,7 +58,7 @@ def peak_rate(call: Call, seconds: int) -> float:
     return float(re.search(r"Requests/sec:\s*(\S+)", printed)[1])
 
 
-def latencies(call: Call, rate: float, finished: Callable[[], bool]) -> list[float]:
+def latencies(call: Call, rate: float, seconds: float) -> list[float]:
     """Seconds from when each request was due, so that a stall counts against all who wait."""
     url, body = httpx.URL(call.url), json.dumps(call.body)
     headers = call.headers | {"Host": url.host, "Content-Length": len(body)}
@@ -68,7 +68,7 @@ def latencies(call: Call, rate: float, finished: Callable[[], bool]) -> list[flo
     async def connection(due: float) -> None:
         # Plain streams, because an HTTP library would take more of the machine than the service.
         reader, writer = await asyncio.open_connection(url.host, url.port)
-        while not finished():
+        for _ in range(round(seconds * rate / CONNECTIONS)):
             await asyncio.sleep(due - time.perf_counter())
             writer.write(request)
             head = await reader.readuntil(b"\r\n\r\n")

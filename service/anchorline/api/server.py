@@ -1,5 +1,6 @@
 """The processes of `anchorline serve`: the API's and, without a broker, a worker."""
 
+import gc
 import json
 import multiprocessing
 import os
@@ -26,6 +27,8 @@ if TYPE_CHECKING:
     from fastapi import FastAPI
 
 WORKER_COMMAND = [sys.executable, "-P", "-m", "anchorline_workers"]
+# Started by its script, the service would import the command line again in each process.
+_PRELOAD = ["anchorline.operations.preload", "anchorline.api.routes.scores", "anchorline.cli"]
 
 log = structlog.get_logger()
 
@@ -65,6 +68,7 @@ def run_service(settings: Settings, host: str, port: int, processes: int) -> Non
 
 def load_app() -> "FastAPI":
     """Called by Uvicorn in each API process."""
+    gc.disable()
     from threadpoolctl import threadpool_limits
 
     from anchorline.api.app import create_app
@@ -82,9 +86,9 @@ def load_app() -> "FastAPI":
 
         threading.Thread(target=stop_with_parent, daemon=True).start()
     app = create_app(settings)
-    start_offloading(
-        app.state.context, ["anchorline.api.routes.scores", "anchorline.operations.preload"]
-    )
+    start_offloading(app.state.context, _PRELOAD)
+    gc.freeze()  # Or every full collection would hold up scores while it walks all that is loaded.
+    gc.enable()
     return app
 
 

@@ -1,6 +1,7 @@
 """Banks and their immutable versions."""
 
 from datetime import datetime
+from functools import lru_cache
 from typing import Annotated, Any
 
 import orjson
@@ -141,6 +142,12 @@ def load_version(connection: Connection, bank_id: str, version: int) -> Bank:
     query = select(bank_versions.c.document).filter_by(bank=bank_id, version=version)
     if (document := connection.scalar(query)) is None:
         raise no_such_version(bank_id, version)
+    return _parse_bank(document)
+
+
+@lru_cache(2)
+def _parse_bank(document: bytes) -> Bank:
+    """One page may ask for a version several times."""
     return Bank.model_validate_json(document)
 
 

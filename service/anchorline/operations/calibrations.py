@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from datetime import datetime
+from functools import lru_cache
 from typing import Annotated, Literal
 
 import polars as pl
@@ -64,6 +65,8 @@ _INFO = select(
     *core.jobs.c["status", "progress", "error", "bank", "created_at", "started_at", "finished_at"],
     core.jobs.c.attempt.label("attempts"),
 ).join_from(calibrations, core.jobs)
+# The pages of one calibration ask for its result several times.
+_parse_result = lru_cache(1)(CalibrationResult.model_validate_json)
 
 
 def submit_calibration(
@@ -82,8 +85,8 @@ def submit_calibration(
     def submit() -> CalibrationInfo:
         with context.read() as connection:
             persons = _check_datasets(connection, bank_id, dataset_ids)
-        # NumPy leaves other threads free, so only the memory of a very large study matters.
-        size = persons * len(bank.items) // 50
+        # Scoring a stored cell takes about a fifth of the time of reading a byte of a file.
+        size = persons * len(bank.items) // 5
         offload(_check_study, size, context, bank, dataset_ids, options)
         with context.write() as transaction:
             connection = transaction.connection
@@ -144,7 +147,7 @@ def get_result(context: Context, actor: Actor, calibration_id: str) -> Calibrati
     with context.read() as connection:
         stored = get_blob(connection, info.id, "result")
     assert stored, "a job's result commits with its status"
-    return CalibrationResult.model_validate_json(stored)
+    return _parse_result(stored)
 
 
 def get_bank_and_result(
