@@ -5,7 +5,16 @@ from anchorline.irt.tiles import make_tiles
 
 
 @pytest.mark.parametrize(
-    ("persons", "items", "share"), [(1, 1, 1), (5000, 70, 1), (3000, 40, 0.5), (900, 700, 0.02)]
+    ("persons", "items", "share"),
+    [
+        (1, 1, 1),
+        (5000, 70, 1),
+        (3000, 40, 0.5),
+        (3000, 170, 0.01),
+        (900, 700, 0.02),
+        (21_000, 30, 0.5),
+        (45_000, 16, 0.5),
+    ],
 )
 def test_tiles_hold_every_response_once(persons, items, share):
     rng = np.random.default_rng(persons)

@@ -36,23 +36,25 @@ def chunks(rows: int, width: int, cells: int = 1 << 20) -> Iterator[slice]:
 
 def take_columns(table: Any, columns: Indices) -> Any:
     """`table[:, columns]`, as a copy."""
-    runs = _column_runs(columns)
-    if runs[0][0] is columns:
-        return table.take(columns, axis=1)
-    return np.hstack([table[:, own] for own, _ in runs])
+    if runs := _long_runs(columns):
+        return np.hstack([table[:, own] for own, _ in runs])
+    return table.take(columns, axis=1)
 
 
 def put_columns(table: Any, columns: Indices, values: Any) -> None:
     """`table[:, columns] = values`."""
-    for own, places in _column_runs(columns):
+    for own, places in _long_runs(columns) or [(columns, slice(None))]:
         table[:, own] = values[:, places]
 
 
-def _column_runs(columns: Indices) -> list[tuple[slice | Indices, slice]]:
-    """Copying a few runs of columns, such as a booklet's blocks, is faster than picking each."""
+def _long_runs(columns: Indices) -> list[tuple[slice | Indices, slice]]:
+    """Copying a few runs of columns, such as a booklet's blocks, is faster than picking each.
+
+    Gives each run's place in the table and among `columns`; nothing if the runs are short.
+    """
     edges = [0, *(np.flatnonzero(columns[1:] != columns[:-1] + 1) + 1).tolist(), len(columns)]
     if _LONG_RUN * (len(edges) - 1) > len(columns):
-        return [(columns, slice(None))]
+        return []
     return [(slice(columns[a], columns[b - 1] + 1), slice(a, b)) for a, b in pairwise(edges)]
 
 

@@ -23,7 +23,7 @@ _THREADS = min(os.cpu_count() or 1, 4)  # Between NumPy's calls a thread holds t
 _PERSONS_FOR_THREADS = 8000
 _LARGE_BLOCK = 8 << 20
 _LARGE_MATRIX = 1500
-_BLAS = ThreadpoolController().select(user_api="blas")
+_BLAS = ThreadpoolController().select(user_api="blas").lib_controllers
 _OWNER = threading.RLock()
 _FOUND: list[int] = []  # BLAS's threads before each of the owner's nested limits.
 
@@ -38,11 +38,15 @@ def _blas_threads(most: int | None) -> Iterator[None]:
     if not _OWNER.acquire(blocking=False):
         yield
         return
-    _FOUND.append(min((library["num_threads"] for library in _BLAS.info()), default=1))
+    found = [library.get_num_threads() for library in _BLAS]
+    _FOUND.append(min(found, default=1))
     try:
-        with _BLAS.limit(limits=most or _FOUND[0]):
-            yield
+        for library in _BLAS:
+            library.set_num_threads(most or _FOUND[0])
+        yield
     finally:
+        for library, threads in zip(_BLAS, found, strict=True):
+            library.set_num_threads(threads)
         _FOUND.pop()
         _OWNER.release()
 

@@ -21,6 +21,7 @@ Matrix = Any
 _TILE_PERSONS = 4096
 _TILE_CELLS = 1 << 19
 _SMALL_CELLS = 1 << 14  # Up to this size a tile takes any form: NumPy's overhead outweighs waste.
+_FEW_ITEMS = 160  # With no more, persons who fit one tile share it, whatever their forms.
 _FORMS_TO_A_PARENT = 2000  # A form that contains a smaller share of the others is no booklet.
 _MANY_FORMS = 20_000  # With more, and hardly any shared, looking for runs costs more than it saves.
 _SPARSE_BELOW = 0.08
@@ -75,16 +76,24 @@ def make_tiles(codes: Codes, persons: Indices | None = None) -> Iterator[Tile]:
             for part in chunks(len(persons), codes.shape[1])
         ]
     )
-    order, starts = _sort_by_form(masks)
-    forms = masks[order[starts]]
-    form = np.repeat(np.arange(len(starts)), np.diff(starts, append=len(order)))
-    for span in _spans(forms, np.append(starts, len(order))):
+    order, starts, words = _sort_by_form(masks)
+    whole = len(order) <= _TILE_PERSONS and codes.shape[1] <= _FEW_ITEMS
+    if len(starts) > max(_MANY_FORMS, 0.9 * len(order)):
+        order = starts = np.arange(len(order))
+    elif not whole:
+        order, starts = _reordered(order, starts, _rank_forms(words))
+    forms, bounds = masks.take(order[starts], axis=0), np.append(starts, len(order))
+    persons, form = persons[order], np.arange(len(starts)).repeat(bounds[1:] - starts)
+    if whole:
+        yield _tile(codes, persons, forms, form)
+        return
+    for span in _spans(forms, bounds):
         for part in chunks(span.stop - span.start, 1, _tile_rows(forms, form[span])):
-            yield _tile(codes, persons[order[span][part]], forms, form[span][part])
+            yield _tile(codes, persons[span][part], forms, form[span][part])
 
 
-def _sort_by_form(masks: Any) -> tuple[Indices, Indices]:
-    """An order that brings equal masks together, and similar ones near; where each run starts."""
+def _sort_by_form(masks: Any) -> tuple[Indices, Indices, Any]:
+    """An order that brings equal masks together, where each run starts, and its mask in words."""
     padded = np.zeros((len(masks), -(-masks.shape[1] // 8) * 8 or 8), np.uint8)
     padded[:, : masks.shape[1]] = masks
     words = padded.view(">u8").astype(np.uint64)
@@ -94,9 +103,18 @@ def _sort_by_form(masks: Any) -> tuple[Indices, Indices]:
     order = np.argsort(key)
     ranked = words.take(order, axis=0)
     # Runs are cut where the masks differ, so keys that collide cost only an extra form.
-    starts = np.flatnonzero(np.append(True, (ranked[1:] != ranked[:-1]).any(axis=1)))
+    differs = np.zeros(len(order), bool)
+    differs[0] = True
+    for column in ranked.T:
+        differs[1:] |= column[1:] != column[:-1]
+    starts = differs.nonzero()[0]
+    return order, starts, ranked.take(starts, axis=0)
+
+
+def _reordered(order: Indices, starts: Indices, ranks: Indices) -> tuple[Indices, Indices]:
+    """The same runs, by rank, each with its persons in rising order."""
     run = np.empty(len(order), np.intp)
-    run[order] = np.repeat(_rank_forms(ranked[starts]), np.diff(starts, append=len(order)))
+    run[order] = np.repeat(ranks, np.diff(starts, append=len(order)))
     order = np.argsort(run.astype(np.min_scalar_type(len(starts))), kind="stable")
     return order, np.flatnonzero(np.diff(run[order], prepend=-1))
 
@@ -141,14 +159,17 @@ def _spans(forms: Any, bounds: Indices) -> Iterator[slice]:
 
 def _tile_rows(forms: Any, form: Indices) -> int:
     width = np.bitwise_count(np.bitwise_or.reduce(forms[form[0] : form[-1] + 1])).sum()
-    most = int(np.clip(_TILE_CELLS // max(1, int(width)), 256, _TILE_PERSONS))
+    most = min(max(_TILE_CELLS // max(1, int(width)), 256), _TILE_PERSONS)
     return -(-len(form) // -(-len(form) // most))
 
 
 def _tile(codes: Codes, persons: Indices, forms: Any, form: Indices) -> Tile:
-    given = np.unpackbits(forms[form[0] : form[-1] + 1], axis=1, count=codes.shape[1])
-    items = np.flatnonzero(given.any(axis=0))
-    given, own = take_columns(given, items), take_columns(codes.take(persons, axis=0), items)
+    masks = forms[form[0] : form[-1] + 1]
+    given = np.unpackbits(masks, axis=1, count=codes.shape[1])
+    items = np.unpackbits(np.bitwise_or.reduce(masks)).nonzero()[0]
+    own = codes.take(persons, axis=0)
+    if len(items) < codes.shape[1]:
+        given, own = take_columns(given, items), take_columns(own, items)
     thin = given.size > _SMALL_CELLS and np.count_nonzero(given) < _SPARSE_BELOW * given.size
     return Tile(
         persons=persons,

@@ -53,8 +53,11 @@ class Estimator:
                 lengths = tile.given @ np.ones(len(tile.items))
                 if longest := int(lengths.max()):
                     found = self._estimate(TilePatterns(self.items, tile), longest, method)
-                    responded, at = (lengths > 0)[tile.form], rows.start + tile.persons
-                    theta[at], se[at] = np.where(responded, found, np.nan)
+                    at = rows.start + tile.persons
+                    theta[at], se[at] = found
+                    if not lengths.all():
+                        at = at[lengths[tile.form] == 0]
+                        theta[at] = se[at] = np.nan
 
         share = int(np.clip(len(codes) // 2 + 1, *_SHARE_RANGE))
         with working_on_tiles():
