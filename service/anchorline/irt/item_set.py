@@ -1,7 +1,7 @@
 """Items of any mix of models, evaluated together."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -71,7 +71,8 @@ class ItemSet:
         return len(self.models)
 
     def with_parameters(self, parameters: Floats) -> "ItemSet":
-        return replace(self, parameters=parameters)
+        layout = self.batches, self.first_row, self.first_slot, self.sufficient
+        return ItemSet(self.models, parameters, *layout)
 
     def rescaled(self, origin: float, unit: float) -> "ItemSet":
         """The same curves on the metric (θ − origin) / unit."""

@@ -14,7 +14,7 @@ from anchorline.irt.em.fit import fit_em
 from anchorline.irt.em.priors import ItemPriors
 from anchorline.irt.em.review import Assessment
 from anchorline.irt.em.sample import Sample
-from anchorline.irt.em.specification import Specification
+from anchorline.irt.em.specification import Specification, solve_along
 from anchorline.irt.item import ItemModel
 from anchorline.irt.item_set import ItemSet
 from anchorline.irt.simulate import draw_scores, skewed_abilities
@@ -188,7 +188,7 @@ def test_few_anchors_among_many_items_take_few_iterations_to_the_same_maximum(
     models, priors = [*items[:3], *map(unknown, items[3:])], ItemPriors.weak(0, 1)
 
     moved = calibrate_items(models, codes, population, priors)
-    monkeypatch.setattr("anchorline.irt.em.loop._METRIC_STEPS", 0)
+    monkeypatch.setattr("anchorline.irt.em.loop._BOLD_STEPS", 0)
     plain = calibrate_items(models, codes, population, priors)
 
     assert moved.converged and plain.converged
@@ -239,3 +239,43 @@ def test_a_population_that_is_held_wide_has_not_run_away(monkeypatch):
     assert fit.converged
     assert fit.population.moments.tolist() == [[0, 30]]
     assert fit.items.parameters.tolist() == unguarded.items.parameters.tolist()
+
+
+def test_a_histogram_fit_does_not_depend_on_its_start():
+    rng = np.random.default_rng(14)
+    items = two_parameter_items(20, rng)
+    codes = draw_scores(items, rng.gamma(4, 0.5, 1500) - 1.5, rng)
+    start = ItemSet.of([*items[:4], *map(unknown, items[4:])], known=False)
+    sample, priors = Sample.of(codes, start), ItemPriors.weak(0, 1)
+
+    first, second = (
+        fit_em(sample, start, Specification(np.arange(20) < 4, "histogram", centre, unit, priors))
+        for centre, unit in [(0, 1), (0.4, 1.5)]
+    )
+
+    assert_allclose(first.population.nodes, second.population.nodes, atol=1e-3)
+    assert_allclose(first.items.parameters, second.items.parameters, atol=3e-4)
+
+
+def test_weighted_counts_are_exactly_zero_for_a_score_that_nobody_has():
+    rng = np.random.default_rng(15)
+    codes, weights = rng.integers(-1, 4, (3000, 40), np.int8), rng.lognormal(0, 2, 3000)
+    codes[:, ::2][codes[:, ::2] == 0] = 2
+    items = ItemSet.of([ItemModel("gpcm", 3)] * 40, known=False)
+
+    counts = Sample.of(codes, items, weights).counts[0]
+
+    assert_allclose(counts.T, [weights @ (codes == score) for score in range(4)], rtol=1e-12)
+    assert not counts[::2, 0].any()
+
+
+@pytest.mark.parametrize("size", [2, 3, 9])
+def test_steps_along_directions_are_those_of_lapack(size):
+    rng = np.random.default_rng(size)
+    roots, gradient = rng.normal(size=(4, 6, size, 2 * size)), rng.normal(size=(4, 6, size))
+    curvature, directions = roots @ roots.mT, np.tile(np.eye(size), (6, 1, 1))
+    directions[::2, 0, 0] = 0
+
+    expected = np.matvec(np.linalg.pinv(directions @ curvature @ directions), gradient)
+
+    assert_allclose(solve_along(directions, curvature, gradient), expected, rtol=1e-6, atol=1e-9)

@@ -34,7 +34,8 @@ def calibrate_items(
         raise ValueError("codes needs one column for each item, with no score above its max_score")
     fixed = np.array([item.thresholds is not None for item in models])
     specification = Specification(fixed, population, priors=priors)
-    return standardised(fit_em(Sample.of(codes, items, weights, group), items, specification))
+    with working_on_tiles():
+        return standardised(fit_em(Sample.of(codes, items, weights, group), items, specification))
 
 
 def standard_errors(fit: Fit) -> list[Floats]:

@@ -81,7 +81,8 @@ def _strip_sums(fit: Fit, pulse: Pulse) -> Floats:
         categories = items.max_scores[part.items] + 1
         cells = Cells.of(part.tile.codes, categories)
         own = tables[:, runs(items.first_row[part.items], categories)]
-        total, *rest = (cells.expected(posterior.density, table) for table in own)
+        density = posterior.density
+        total, *rest = (cells.expected(density, table) for table in own)
         theta, expected, square = (values / total for values in rest)
         strip = np.clip((theta - mean) * (_STRIPS / 7 / sd) + _STRIPS / 2, 0, _STRIPS - 1)
         place = cells.column * _STRIPS + strip.astype(np.intp)

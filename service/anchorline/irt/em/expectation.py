@@ -1,9 +1,7 @@
 """The E-step: posteriors, and the expected counts that the M-step needs."""
 
-import copy
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import partial
 from typing import NamedTuple, TypeVar
 
 import numpy as np
@@ -23,8 +21,7 @@ Pulse = Callable[[], None]
 """Called after every tile, so that the caller can stop a long computation."""
 
 
-@dataclass(frozen=True, eq=False)
-class Posterior:
+class Posterior(NamedTuple):
     """The posteriors of a part's persons."""
 
     part: Part
@@ -37,14 +34,13 @@ class Posterior:
     scores: Matrix
     indicators: Matrix
 
-    @cached_property
+    @property
     def density(self) -> Floats:
         """Persons × nodes, with rows that sum to 1."""
         return self.joint * (1 / self.moments[0])[:, None]
 
 
-@dataclass(frozen=True, eq=False)
-class Expectation:
+class Expectation(NamedTuple):
     log_likelihood: Floats
     """By group."""
     counts: Floats
@@ -55,8 +51,8 @@ class Expectation:
     """
     mass: Floats
     """Groups × nodes: the expected number of persons at each node."""
-    overlap: Floats
-    """Groups × nodes × nodes, if asked for: Σ weight · posterior · posteriorᵀ."""
+    overlap: Floats | None
+    """Groups × nodes × nodes, if the population needs it: Σ weight · posterior · posteriorᵀ."""
 
 
 def over_posteriors(
@@ -73,7 +69,8 @@ def over_posteriors(
     """
     nodes, log_weights = population.nodes, population.log_weights
     log_zero, slopes = log_p.take(items.first_row[:-1], axis=0), items.slopes
-    powers = np.array([np.ones(len(nodes)), nodes])
+    powers = np.ones((len(nodes), 2))
+    powers[:, 1] = nodes
 
     def of_part(part: Part) -> tuple[Part, T]:
         scores = part.scores.astype(np.float64, copy=False)
@@ -90,7 +87,7 @@ def over_posteriors(
             peak = row_peaks(joint)
             joint -= peak[:, None]
         np.exp(joint, out=joint)
-        moments = powers @ joint.T
+        moments = (joint @ powers).T
         log_likelihood = part.weights @ (np.log(moments[0]) + peak)
         return part, work(Posterior(part, joint, moments, log_likelihood, scores, indicators))
 
@@ -112,9 +109,8 @@ class _Sums(NamedTuple):
 
 def _sums(posterior: Posterior, with_overlap: bool) -> _Sums:
     part, joint, (total, by_theta) = posterior.part, posterior.joint, posterior.moments
-    summing = copy.copy(part.by_form)  # It also weights and normalises, which saves a pass.
-    summing.data = factors = part.weights / total
-    by_form = summing @ joint
+    factors = np.divide(part.weights, total, out=part.by_form.data)
+    by_form = part.by_form @ joint
     indicated: Floats | float = 0.0
     overlap: Floats | float = 0.0
     if len(part.indicated_columns):
@@ -124,7 +120,7 @@ def _sums(posterior: Posterior, with_overlap: bool) -> _Sums:
         overlap = joint.T @ joint
     return _Sums(
         posterior.log_likelihood,
-        np.ones(len(by_form)) @ by_form,
+        np.add.reduce(by_form),
         part.tile.given.T @ by_form,
         (by_theta * factors) @ posterior.scores,
         indicated,
@@ -132,33 +128,53 @@ def _sums(posterior: Posterior, with_overlap: bool) -> _Sums:
     )
 
 
-def expect(
-    sample: Sample,
-    category_counts: Floats,
-    items: ItemSet,
-    population: Populations,
-    log_p: Floats,
-    pulse: Pulse,
-) -> Expectation:
-    nodes, groups = population.nodes, len(sample.persons)
-    log_likelihood = category_counts @ _intercepts(items)
-    counts = np.zeros(log_p.shape)
-    takers = np.zeros((len(items), len(nodes)))
-    score_by_theta = np.zeros(len(items))
-    mass = np.zeros((groups, len(nodes)))
-    overlap = np.zeros((groups, len(nodes), len(nodes)) if population.needs_overlap else groups)
-    work = partial(_sums, with_overlap=population.needs_overlap)
-    for part, sums in over_posteriors(work, sample, items, population, log_p, pulse):
-        log_likelihood[part.group] += sums.log_likelihood
-        mass[part.group] += sums.mass
-        overlap[part.group] += sums.overlap
-        takers[part.items] += sums.takers
-        score_by_theta[part.items] += sums.score_by_theta
-        if len(part.indicated_columns):
-            counts[_indicated_rows(part, items)] += sums.indicated
-    _add_stand_ins(counts, items, nodes, takers, category_counts.sum(axis=0), score_by_theta)
-    counts[items.first_row[:-1]] = takers - items.by_item(counts)
-    return Expectation(log_likelihood, counts, mass, overlap)
+class EStep:
+    """The E-step for one sample on one grid, at any parameters of these items."""
+
+    def __init__(self, sample: Sample, items: ItemSet, nodes: Floats, made_up: Floats) -> None:
+        """`made_up` (categories × nodes) is added to the expected counts."""
+        self._sample, counts = sample, sample.category_counts(items)
+        self._owners, self._zero_rows = items.row_items, items.first_row[:-1]
+        # By group, the factor of each parameter in the part of log L that the posteriors leave out.
+        self._by_parameter = np.zeros((len(counts), len(items.parameters)))
+        # Stand-ins spread each score's persons evenly over the nodes. A slope across the nodes
+        # then moves some between scores 0 and 1, until Σ x·θ is right.
+        evenly, self._moved = np.zeros((2, len(made_up)))
+        for batch in items.batches:
+            if batch.family.sufficient:
+                above_zero = counts[:, batch.rows[:, 1:]]
+                self._by_parameter[:, batch.slots[:, 1:]] = above_zero
+                evenly[batch.rows[:, 1:]] = above_zero.sum(axis=0)
+                evenly[batch.rows[:, 0]] = -above_zero.sum(axis=(0, 2))
+                self._moved[batch.rows[:, :2]] = -1, 1
+        middle = (nodes[0] + nodes[-1]) / 2
+        self._slope = (nodes - middle) / ((nodes - middle) @ nodes)
+        self._at_middle = middle * items.by_item(evenly * items.row_scores)
+        self._constant = made_up + evenly[:, None] / len(nodes)
+
+    def __call__(
+        self, items: ItemSet, population: Populations, log_p: Floats, pulse: Pulse
+    ) -> Expectation:
+        log_likelihood = self._by_parameter @ items.parameters
+        counts, lacking = self._constant.copy(), -self._at_middle
+        takers = np.zeros((len(items), len(self._slope)))
+        mass = np.zeros((len(log_likelihood), len(self._slope)))
+        overlap = np.zeros((*mass.shape, mass.shape[1])) if population.needs_overlap else None
+        work = partial(_sums, with_overlap=population.needs_overlap)
+        for part, sums in over_posteriors(work, self._sample, items, population, log_p, pulse):
+            log_likelihood[part.group] += sums.log_likelihood
+            mass[part.group] += sums.mass
+            takers[part.items] += sums.takers
+            lacking[part.items] += sums.score_by_theta
+            if overlap is not None:
+                overlap[part.group] += sums.overlap
+            if len(part.indicated_columns):
+                counts[_indicated_rows(part, items)] += sums.indicated
+        if not items.sufficient.all():
+            takers -= items.by_item(counts - self._constant)
+        counts[self._zero_rows] += takers
+        add_outer(counts, self._moved * lacking.take(self._owners), self._slope)
+        return Expectation(log_likelihood, counts, mass, overlap)
 
 
 def observed_counts(
@@ -191,36 +207,3 @@ def _in_range(log_joint: Floats) -> bool:
 
 def _indicated_rows(part: Part, items: ItemSet) -> Indices:
     return items.first_row[part.items[part.indicated_columns]] + part.indicated_scores
-
-
-def _intercepts(items: ItemSet) -> Floats:
-    """By category, the part of log P(x) − log P(0) that the posteriors leave out."""
-    intercepts = np.zeros(items.first_row[-1])
-    for batch in items.batches:
-        if batch.family.sufficient:
-            intercepts[batch.rows[:, 1:]] = items.parameters[batch.slots[:, 1:]]
-    return intercepts
-
-
-def _add_stand_ins(
-    counts: Floats,
-    items: ItemSet,
-    nodes: Floats,
-    takers: Floats,
-    margins: Floats,
-    score_by_theta: Floats,
-) -> None:
-    for batch in items.batches:
-        if not batch.family.sufficient:
-            continue
-        shape = takers.take(batch.items, axis=0) + 1e-300
-        shape /= (shape @ np.ones(len(nodes)))[:, None]
-        mean = shape @ nodes
-        tilt = shape * (nodes - mean[:, None])
-        above_zero = margins[batch.rows[:, 1:]]
-        points = above_zero @ np.arange(1.0, batch.rows.shape[1])
-        lacking = score_by_theta[batch.items] - mean * points
-        tilt *= (lacking / np.maximum(tilt @ nodes, 1e-12))[:, None]
-        stand_ins = above_zero[:, :, None] * shape[:, None]
-        stand_ins[:, 0] += tilt
-        counts[batch.rows[:, 1:]] = stand_ins

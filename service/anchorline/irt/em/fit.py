@@ -3,6 +3,7 @@
 from collections import deque
 from collections.abc import Sequence
 from dataclasses import replace
+from statistics import median
 
 import numpy as np
 
@@ -29,14 +30,14 @@ def fit_em(
     sample: Sample, items: ItemSet, specification: Specification, pulse: Pulse = lambda: None
 ) -> Fit:
     """Estimate the items that are not fixed, and the populations."""
-    items, mean = starting_values(sample, items, specification)
-    start = np.tile([mean, specification.unit], (len(sample.persons), 1))
-    held = np.full(start.shape, specification.population == "fixed")
-    if specification.floating:
-        reference = sample.persons.argmax()
-        held[reference] = True, all(item.model not in EQUAL_SLOPE_MODELS for item in items.models)
-    population = _regridded(sample, items, specification, Normals(np.empty(0), start, held))
     with working_on_tiles():
+        items, mean = starting_values(sample, items, specification)
+        start = np.full((len(sample.persons), 2), [mean, specification.unit])
+        held = np.full(start.shape, specification.population == "fixed")
+        if specification.floating:
+            free_slopes = all(item.model not in EQUAL_SLOPE_MODELS for item in items.models)
+            held[sample.persons.argmax()] = True, free_slopes
+        population = _regridded(sample, items, specification, Normals(np.empty(0), start, held))
         return _converge(Fit(sample, specification, items, population, np.empty(0), 0), pulse)
 
 
@@ -86,12 +87,11 @@ def _converge(fit: Fit, pulse: Pulse) -> Fit:
     for _ in range(_REGRIDS):
         if _exhausted(fit):
             return replace(fit, converged=False)
-        fit, better = _on_one_grid(fit, pulse)
+        fit, settled = _on_one_grid(fit, pulse)
         if _ran_away(fit):
             return replace(fit, converged=False, moving=None)
-        if better is None:
+        if settled:
             break
-        fit = replace(fit, population=better, converged=False)
     else:
         return fit
     if fit.specification.population != "histogram":
@@ -101,34 +101,32 @@ def _converge(fit: Fit, pulse: Pulse) -> Fit:
     return _to_the_end(replace(fit, population=_histograms(fit)), pulse)
 
 
-def _on_one_grid(start: Fit, pulse: Pulse) -> tuple[Fit, Normals | None]:
-    """The fit as far as its grid serves, and then the populations on a better grid, if needed.
-
-    Histograms start from a rough fit, so for them this stops early.
-    """
+def _on_one_grid(start: Fit, pulse: Pulse) -> tuple[Fit, bool]:
+    """The fit at its end, and True; or as far as its grid serves, moved to a better one."""
     unchecked = np.inf
-    for fit, distance in iterations(start, pulse):
+    for fit, distance, (items, following) in iterations(start, pulse):
         normals, unchecked = fit.population, unchecked + distance
-        assert isinstance(normals, Normals)
+        assert isinstance(normals, Normals) and isinstance(following, Normals)
         if _exhausted(fit):
             break
         if (distance < _ROUGH and unchecked > _RECHECK) or not grid.covers(normals, 4.0):
-            better, unchecked = _regridded(fit.sample, fit.items, fit.specification, normals), 0
-            fine = np.diff(normals.nodes[:2]) <= 1.15 * np.diff(better.nodes[:2])
-            if not (fine and grid.covers(normals, 5.3)):
-                return fit, better
-            if fit.specification.population == "histogram":
-                break
-    return fit, None
+            if distance >= _ROUGH:  # Only a short step is taken on trust.
+                items, following = fit.items, normals
+            better, unchecked = _regridded(fit.sample, items, fit.specification, following), 0
+            if normals.spacing > 1.15 * better.spacing or not grid.covers(normals, 5.3):
+                return replace(fit, items=items, population=better, converged=False), False
+    return fit, True
 
 
 def _to_the_end(start: Fit, pulse: Pulse) -> Fit:
-    return deque(iterations(start, pulse), maxlen=1)[0][0]
+    return deque(iterations(start, pulse), maxlen=1)[0].fit
 
 
 def _histograms(fit: Fit) -> Histograms:
+    """Their grid and smoothing come from the normal fit alone, whatever path led to it."""
     assert isinstance(fit.population, Normals)
-    histograms = Histograms.like(fit.population)
+    normals = _regridded(fit.sample, fit.items, fit.specification, fit.population)
+    histograms = Histograms.like(normals)
     if not fit.specification.priors:
         return histograms
     persons, takers = fit.sample.totals, fit.sample.counts.sum(axis=2)
@@ -154,11 +152,13 @@ def _regridded(
     spacing = grid.spacing_needed(sample, items, normals.parameters)
     nodes = grid.make_nodes(normals.parameters, spacing)
     # A population narrower than a twentieth of a logit is as good as a point.
-    least_sd = 0.05 / np.median(np.abs(items.slopes))
+    least_sd = 0.05 / median(np.abs(items.slopes).tolist())
     if len(nodes) == grid.MAX_NODES:
         least_sd = max(least_sd, nodes[1] - nodes[0])
     if specification.priors and len(sample.persons) > 1:
         # The likeliest SD of a handful of persons is often 0, which would take the finest grid.
         usual = np.average(normals.parameters[:, 1], weights=sample.persons)
         least_sd = np.maximum(least_sd, usual / np.sqrt(sample.persons + 3))
-    return replace(normals, nodes=nodes, least_sd=least_sd)
+    least = np.full(normals.parameters.shape, -np.inf)
+    least[:, 1] = least_sd
+    return replace(normals, nodes=nodes, least=least)

@@ -17,29 +17,35 @@ _PER_POSTERIOR_SD = 1.3
 _PER_POPULATION_SD = 0.4
 _PER_SLOPE = 1.9
 _STEEPEST = 10.0  # Logits per population SD. A slope beyond this has run away.
+_PROBES = np.linspace(0, 1, 15)
 
 
 def spacing_needed(sample: Sample, items: ItemSet, moments: Floats) -> float:
-    mean, sd = moments.T
-    probes = np.linspace((mean - 2.5 * sd).min(), (mean + 2.5 * sd).max(), 15)
-    steepest = _STEEPEST / sd.max()
-    information = np.minimum(items.information(probes), steepest**2)
+    low, high = _span(moments, 2.5)
+    narrowest, widest = moments[:, 1].min(), moments[:, 1].max()
+    steepest = _STEEPEST / widest
+    information = np.minimum(items.information(low + (high - low) * _PROBES), steepest**2)
     most = max((part.tile.given @ information[part.items]).max() for part in sample.parts)
     return min(
-        _PER_POSTERIOR_SD / np.sqrt(most + sd.min() ** -2),
-        _PER_POPULATION_SD * np.clip(sd.max(), sd.min(), 2 * sd.min()),
-        _PER_SLOPE / np.clip(np.abs(items.slopes).max(), 1e-9, steepest),
+        _PER_POSTERIOR_SD / np.sqrt(most + narrowest**-2),
+        _PER_POPULATION_SD * min(widest, 2 * narrowest),
+        _PER_SLOPE / min(max(np.abs(items.slopes).max(), 1e-9), steepest),
     )
 
 
 def make_nodes(moments: Floats, spacing: float) -> Floats:
-    mean, sd = moments.T
-    low, high = (mean - _REACH * sd).min(), (mean + _REACH * sd).max()
+    low, high = _span(moments, _REACH)
     return np.linspace(low, high, min(MAX_NODES, int(np.ceil((high - low) / spacing)) + 1))
 
 
 def covers(population: Normals, reach: float) -> bool:
     """Whether the nodes resolve every group and run `reach` SDs past its mean."""
-    nodes, (mean, sd) = population.nodes, population.parameters.T
-    wide = nodes[0] <= (mean - reach * sd).min() and (mean + reach * sd).max() <= nodes[-1]
-    return bool(wide and (len(nodes) == MAX_NODES or nodes[1] - nodes[0] <= sd.min()))
+    nodes, (low, high) = population.nodes, _span(population.moments, reach)
+    fine = len(nodes) == MAX_NODES or population.spacing <= min(population.moments[:, 1].tolist())
+    return bool(fine and nodes[0] <= low and high <= nodes[-1])
+
+
+def _span(moments: Floats, reach: float) -> tuple[float, float]:
+    """From `reach` SDs below the lowest group to as far above the highest."""
+    ends = [mean + side * sd for mean, sd in moments.tolist() for side in (-reach, reach)]
+    return min(ends), max(ends)

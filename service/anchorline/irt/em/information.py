@@ -14,13 +14,12 @@ from scipy import sparse
 
 from anchorline.irt.arrays import Floats, Indices
 from anchorline.irt.em.cells import Cells, runs
-from anchorline.irt.em.expectation import Posterior, Pulse, expect, over_posteriors
-from anchorline.irt.em.item_step import free_items, made_up_persons, scoring_terms
+from anchorline.irt.em.expectation import EStep, Posterior, Pulse, over_posteriors
+from anchorline.irt.em.item_step import free_items, made_up_counts, scoring_terms
 from anchorline.irt.em.population import Populations, made_up_members
 from anchorline.irt.em.state import Fit
 from anchorline.irt.item_set import ItemSet
 from anchorline.irt.models.family import Family
-from anchorline.irt.threads import working_on_tiles
 
 _MOST_POLYNOMIALS = 12
 # The expansion stops when a polynomial adds this share. A shorter test needs a smaller share,
@@ -69,9 +68,8 @@ def observed_information(fit: Fit, pulse: Pulse) -> Floats:
         group = posterior.part.group
         return _missing(posterior, scores, tilts.shapes[group], tilt_slots[group])
 
-    with working_on_tiles():
-        for _, (at, lost) in over_posteriors(of_part, fit.sample, items, population, log_p, pulse):
-            information[at] -= lost
+    for _, (at, lost) in over_posteriors(of_part, fit.sample, items, population, log_p, pulse):
+        information[at] -= lost
     return information
 
 
@@ -81,10 +79,8 @@ def _add_blocks(matrix: Floats, slots: Indices, blocks: Floats) -> None:
 
 def _add_complete_information(information: Floats, fit: Fit, log_p: Floats, pulse: Pulse) -> None:
     items, nodes = fit.items, fit.population.nodes
-    category_counts = fit.sample.category_counts(items)
-    counts = expect(fit.sample, category_counts, items, fit.population, log_p, pulse).counts
-    made_up = made_up_persons(free_items(items, fit.specification), category_counts.sum(axis=0))
-    counts += np.outer(made_up, fit.pooled_weights)
+    made_up = made_up_counts(free_items(items, fit.specification), fit)
+    counts = EStep(fit.sample, items, nodes, made_up)(items, fit.population, log_p, pulse).counts
     for batch in items.batches:
         parameters, own_counts = items.parameters[batch.slots], counts[batch.rows]
         _, blocks = scoring_terms(batch.family, parameters, nodes, log_p[batch.rows], own_counts)

@@ -1,6 +1,7 @@
 """The M-step for items: one step of Fisher scoring on the expected counts."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -8,12 +9,13 @@ from anchorline.irt.arrays import Flags, Floats, Indices
 from anchorline.irt.constraints import rating_scales
 from anchorline.irt.em.priors import ItemPriors
 from anchorline.irt.em.specification import Specification, own_directions, solve_along
+from anchorline.irt.em.state import Fit
 from anchorline.irt.item_set import ItemSet
 from anchorline.irt.models.family import Family
 
 _LONGEST_STEP = 2.0
 _HALVINGS = 12
-_SAFE_LOGITS = 1.5
+_SAFE_STEP, _SAFE_LOGITS = 1e-3, 1.5
 # A category that nobody used has no finite estimate. It gets this share of a made-up person.
 _UNUSED_CATEGORY = 0.1
 
@@ -26,7 +28,8 @@ def scoring_terms(
     `log_p` is items × categories × nodes, and `counts` the same after any leading axes.
     """
     gradients = family.gradients(parameters, nodes, log_p).reshape(*parameters.shape, -1)
-    expected = counts.sum(axis=-2, keepdims=True) * np.exp(log_p)
+    takers = np.abs(counts.sum(axis=-2, keepdims=True))  # Stand-ins may cancel to just below 0.
+    expected = takers * np.exp(log_p)
     flat = (*counts.shape[:-2], 1, -1)
     information = (gradients * expected.reshape(flat)) @ gradients.mT
     return np.vecdot(gradients, counts.reshape(flat)), information
@@ -71,8 +74,9 @@ def free_items(items: ItemSet, specification: Specification) -> list[FreeItems]:
     ]
 
 
-def made_up_persons(batches: list[FreeItems], category_counts: Floats) -> Floats:
-    """By category: what is added so that unused categories get finite, far-out thresholds."""
+def made_up_counts(batches: list[FreeItems], fit: Fit) -> Floats:
+    """Categories × nodes: what is added so that unused ones get finite, far-out thresholds."""
+    category_counts = fit.sample.category_counts(fit.items).sum(axis=0)
     added = np.zeros(len(category_counts))
     for batch in batches:
         unused = category_counts[batch.rows] == 0
@@ -80,11 +84,10 @@ def made_up_persons(batches: list[FreeItems], category_counts: Floats) -> Floats
         unused[batch.sharing] &= unused[batch.sharing].all(axis=0)
         unused[on_rating_scale & ~batch.sharing] = False
         added[batch.rows[unused]] = _UNUSED_CATEGORY
-    return added
+    return added[:, None] * fit.pooled_weights
 
 
-@dataclass(frozen=True, eq=False)
-class ItemStep:
+class ItemStep(NamedTuple):
     """Better parameters, and what was found at the present ones. Fixed items have zeros."""
 
     improved: Floats
@@ -106,8 +109,10 @@ def improve_items(
         gradient += prior_gradient
         curvature += prior_curvature
         step = _newton_step(batch, gradient, curvature)
-        before = np.einsum("jxk,jxk->j", own_counts, own_log_p) + prior
-        improved[batch.slots] = _ascend(batch, present, step, nodes, own_counts, before)
+        if _risk(batch, step, nodes).max() > 1:
+            before = np.vecdot(own_counts, own_log_p).sum(axis=1) + prior
+            step = _shortened(batch, present, step, nodes, own_counts, before)
+        improved[batch.slots] = present + step
         gradients[batch.slots] = gradient
         information[batch.slots] = curvature.diagonal(axis1=1, axis2=2)
         log_prior += prior.sum()
@@ -120,21 +125,27 @@ def _newton_step(batch: FreeItems, gradient: Floats, curvature: Floats) -> Float
         left = (gradient - (curvature @ step[:, :, None])[:, :, 0])[batch.sharing].sum(axis=0)
         joint = curvature[batch.sharing].sum(axis=0)
         step[batch.sharing] += solve_along(batch.shared_directions, joint, left)
-    length = np.abs(step).max(axis=1) / (step.shape[1] - 1)
-    length[batch.sharing] = length[batch.sharing].max(initial=0)
-    return step / np.maximum(1, length / _LONGEST_STEP)[:, None]
+    return step
 
 
-def _ascend(
+def _risk(batch: FreeItems, step: Floats, nodes: Floats) -> Floats:
+    """By item: under 1 where the step is so short that the objective surely rises."""
+    if not batch.family.sufficient or batch.priors.threshold:
+        return np.abs(step).max(axis=1) / _SAFE_STEP
+    # The objective is concave and the step is Newton's: it rises unless a logit moves far.
+    steps = step.shape[1] - 1
+    logits = [steps * max(-nodes[0], nodes[-1]), *[2.0] * steps]
+    return np.abs(step) @ logits / _SAFE_LOGITS
+
+
+def _shortened(
     batch: FreeItems, present: Floats, step: Floats, nodes: Floats, counts: Floats, before: Floats
 ) -> Floats:
-    """`present + step`, with each item's step halved until its objective does not fall."""
-    if batch.family.sufficient and not batch.priors.threshold:
-        # The objective is concave and the step is Newton's: it rises unless a logit moves far.
-        by_slope = np.abs(step[:, 0]) * (step.shape[1] - 1) * max(-nodes[0], nodes[-1])
-        doubtful = by_slope + 2 * np.abs(step[:, 1:]).max(axis=1) > _SAFE_LOGITS
-    else:
-        doubtful = np.abs(step).max(axis=1) > 1e-3
+    """Each item's step, cut to a longest one and then halved until its objective does not fall."""
+    length = np.abs(step).max(axis=1)
+    length[batch.sharing] = length[batch.sharing].max(initial=0)
+    step = step / np.maximum(1, length / (_LONGEST_STEP * (step.shape[1] - 1)))[:, None]
+    doubtful = _risk(batch, step, nodes) > 1
     doubtful[batch.sharing] = doubtful[batch.sharing].any()
     for _ in range(_HALVINGS):
         if not doubtful.any():
@@ -148,4 +159,4 @@ def _ascend(
         doubtful[doubtful] = gain < -1e-9
         step[doubtful] /= 2
     step[doubtful] = 0
-    return present + step
+    return step

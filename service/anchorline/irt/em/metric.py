@@ -13,6 +13,7 @@ import numpy as np
 from anchorline.irt.arrays import Flags, Floats, Indices
 from anchorline.irt.em.item_step import FreeItems
 from anchorline.irt.em.population import Populations
+from anchorline.irt.em.state import Fit
 from anchorline.irt.item_set import ItemSet
 
 _FARTHEST = 0.4  # Population SDs that a point one SD from the mean may move in a step.
@@ -25,21 +26,15 @@ class MetricStep:
     multiples: Floats
     """Parameters × (origin, unit): each one's derivative, in multiples of that slope."""
     following: Flags
-    """The groups that move."""
+    """Groups × 1 × 1: those that move."""
     inverse_information: Floats
     reach: Floats
     """Turns a change of (origin, unit) into the moves of two points of the population, in SDs."""
 
     @classmethod
-    def of(
-        cls,
-        items: ItemSet,
-        batches: list[FreeItems],
-        population: Populations,
-        takers: Floats,
-        persons: Floats,
-    ) -> "MetricStep":
-        """`takers` is groups × items, and `persons` by group."""
+    def of(cls, fit: Fit, batches: list[FreeItems], takers: Floats) -> "MetricStep":
+        """`takers` is groups × items."""
+        items, population, persons = fit.items, fit.population, fit.sample.totals
         slope_slots = np.repeat(items.first_slot[:-1], np.diff(items.first_slot))
         multiples, information = np.zeros((len(slope_slots), 2)), np.zeros((2, 2))
         for batch in batches:
@@ -62,18 +57,19 @@ class MetricStep:
         information += (by_mean * held) @ by_mean.T
         information[1, 1] += 2 * held.sum()
 
-        centre = persons @ mean / persons.sum()
-        spread = np.sqrt(persons @ (sd**2 + (mean - centre) ** 2) / persons.sum())
+        centre, spread = fit.pooled_moments
         reach = np.array([[1, centre - spread], [1, centre + spread]]) / spread
         information += 1e-3 * reach.T @ reach  # In case nothing resists.
         inverse = np.linalg.inv(information).astype(float)
-        return cls(slope_slots, multiples, following, inverse, reach)
+        return cls(slope_slots, multiples, following[:, None, None], inverse, reach)
 
-    def step(self, items: ItemSet, population: Populations, gradient: Floats) -> Floats:
-        """What to add to the EM step. Both list the items' parameters and then the populations'."""
-        by_group = population.along_axis() * self.following[:, None, None]
-        along = np.concatenate(
-            [self.multiples * items.parameters[self.slope_slots, None], by_group.reshape(-1, 2)]
-        )
-        change = self.inverse_information @ (gradient @ along)
-        return along @ (change / max(1, np.abs(self.reach @ change).max() / _FARTHEST))
+    def step(
+        self, items: ItemSet, by_slot: Floats, population: Populations, by_group: Floats
+    ) -> Floats:
+        """What to add to the EM step of items and populations, given the gradient of each."""
+        slopes = items.parameters.take(self.slope_slots)
+        groups = (population.along_axis() * self.following).reshape(-1, 2)
+        pull = (by_slot * slopes) @ self.multiples + by_group.ravel() @ groups
+        change = self.inverse_information @ pull
+        change /= max(1, *(abs(move) / _FARTHEST for move in (self.reach @ change).tolist()))
+        return np.concatenate([slopes * (self.multiples @ change), groups @ change])

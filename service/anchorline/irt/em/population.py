@@ -10,6 +10,7 @@ import numpy as np
 from anchorline.irt.arrays import Flags, Floats
 
 _LEAST_LOG_WEIGHT = -300.0
+_NORMAL_SENSITIVITY = np.sqrt([1, 2])
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,7 +28,9 @@ class Populations(ABC):
     def _log_density(self) -> Floats: ...
 
     @abstractmethod
-    def step(self, mass: Floats, overlap: Floats, damping: float) -> Floats:
+    def step(
+        self, mass: Floats, gradient: Floats, overlap: Floats | None, damping: float
+    ) -> Floats:
         """Better `parameters`: the EM step with a `damping` of 1, and a bolder one with less."""
 
     @abstractmethod
@@ -37,6 +40,10 @@ class Populations(ABC):
     @abstractmethod
     def along_axis(self) -> Floats:
         """Groups × parameters × 2: their derivatives in the origin and the unit of `rescaled`."""
+
+    @property
+    def spacing(self) -> float:
+        return float(self.nodes[1] - self.nodes[0])
 
     def following(self) -> Flags:
         """The groups that are free to move along the axis."""
@@ -63,15 +70,15 @@ class Populations(ABC):
         """Groups × directions × directions: the curvature of the penalty."""
         return np.zeros((len(tilts), tilts.shape[1], tilts.shape[1]))
 
-    def with_parameters(self, parameters: Floats) -> Self:
-        return replace(self, parameters=parameters)
+    def bounded(self, parameters: Floats) -> Floats:
+        """The nearest to these that are allowed."""
+        return parameters
 
     @cached_property
     def log_weights(self) -> Floats:
         """Groups × nodes."""
         density = self._log_density()
-        density = density - density.max(axis=1, keepdims=True)
-        return density - np.log(np.exp(density).sum(axis=1, keepdims=True))
+        return density - np.logaddexp.reduce(density, axis=1, keepdims=True)
 
     @cached_property
     def weights(self) -> Floats:
@@ -89,53 +96,56 @@ def made_up_members(persons: Floats) -> Floats:
 
 
 def moments(nodes: Floats, mass: Floats) -> Floats:
-    """The mean and SD of each row of `mass`, along the last axis."""
+    """The mean and SD of `mass`, or of each of its rows."""
     total = np.maximum(mass @ np.ones(len(nodes)), 1e-300)
     mean = mass @ nodes / total
     variance = np.vecdot(mass, (nodes - mean[..., None]) ** 2) / total
-    return np.stack([mean, np.sqrt(variance + 1e-14)], axis=-1)
+    return np.array([mean, np.sqrt(variance + 1e-14)]).T
 
 
 @dataclass(frozen=True, eq=False)
 class Normals(Populations):
     """`parameters` are each group's mean and SD."""
 
-    least_sd: Floats | float = 0.0
-    """For all groups, or by group."""
+    least: Floats | float = -np.inf
+    """Groups × (mean, SD): lower bounds."""
 
     def _log_density(self) -> Floats:
-        mean, sd = self.parameters.T[:, :, None]
-        return -0.5 * ((self.nodes - mean) / sd) ** 2
+        return -0.5 * self._z**2
+
+    @property
+    def _z(self) -> Floats:
+        return (self.nodes - self.parameters[:, :1]) / self.parameters[:, 1:]
 
     @property
     def moments(self) -> Floats:
         return self.parameters
 
-    def with_parameters(self, parameters: Floats) -> Self:
-        bounded = parameters.copy()
-        bounded[:, 1] = np.maximum(parameters[:, 1], self.least_sd)
-        return replace(self, parameters=np.where(self.held, self.parameters, bounded))
+    def bounded(self, parameters: Floats) -> Floats:
+        return np.where(self.held, self.parameters, np.maximum(parameters, self.least))
 
-    def step(self, mass: Floats, overlap: Floats, damping: float) -> Floats:
-        found = moments(self.nodes, mass)
-        off_centre = self.held[:, 0] * (found[:, 0] - self.parameters[:, 0])
-        found[:, 1] = np.hypot(found[:, 1], off_centre)
-        return found
+    def step(
+        self, mass: Floats, gradient: Floats, overlap: Floats | None, damping: float
+    ) -> Floats:
+        sd = self.parameters[:, 1:]
+        found = gradient * (sd / np.maximum(mass.sum(axis=1, keepdims=True), 1e-300))
+        # These are the posterior means of z and of z² − 1.
+        shift, excess = found.T
+        shift *= ~self.held[:, 0]
+        excess[:] = np.sqrt(np.maximum(1 + excess - shift * shift, 1e-14)) - 1
+        return self.parameters + sd * found
 
     def gradient(self, mass: Floats) -> Floats:
-        mean, sd = self.parameters.T[:, :, None]
-        z = (self.nodes - mean) / sd
-        gradient = np.array([np.vecdot(mass, z), np.vecdot(mass, z * z - 1)]).T / sd
-        gradient[self.parameters[:, 1] <= self.least_sd, 1] = 0
-        return gradient
+        z = self._z
+        return np.vecdot(mass, [z, z * z - 1]).T / self.parameters[:, 1:]
 
     def along_axis(self) -> Floats:
         along = np.zeros((len(self.parameters), 2, 2))
-        along[:, 0, 0], along[:, :, 1] = -1, -self.parameters
+        along[:, 0, 0], along[:, :, 1] = -1, -self.parameters * (self.parameters > self.least)
         return along
 
     def sensitivity(self) -> Floats:
-        return np.sqrt([1, 2]) / self.parameters[:, 1:]
+        return _NORMAL_SENSITIVITY / self.parameters[:, 1:]
 
     def rescaled(self, origin: float, unit: float) -> Self:
         return replace(
@@ -173,7 +183,7 @@ class Histograms(Populations):
             return (table[:, 1:-2] + table[:, 2:-1]) / 2
 
         mean, sd = self.moments.T[:, :, None]
-        z, spacing = midway((self.nodes - mean) / sd), (self.nodes[1] - self.nodes[0]) / sd
+        z, spacing = midway((self.nodes - mean) / sd), self.spacing / sd
         firmness = 0.05 * np.exp(np.minimum(z**2 / 2, 7))
         firmness *= 1 + (500 / np.maximum(persons[:, None], 15)) ** 2
         firmness += 1000 / (1 + midway(information) * sd**2) ** 4
@@ -200,9 +210,11 @@ class Histograms(Populations):
             return 0.0
         return float(0.5 * (self._bends() ** 2).sum() - np.vdot(self.made_up, self.log_weights))
 
-    def step(self, mass: Floats, overlap: Floats, damping: float) -> Floats:
+    def step(
+        self, mass: Floats, gradient: Floats, overlap: Floats | None, damping: float
+    ) -> Floats:
         """A Newton step in the log weights, on a curvature between the observed and EM's."""
-        gradient = self.gradient(mass)
+        assert overlap is not None
         if self.made_up is not None:
             mass = mass + self.made_up
             overlap = overlap + self.made_up[:, :, None] * np.eye(len(self.nodes))
@@ -229,7 +241,7 @@ class Histograms(Populations):
         return gradient
 
     def along_axis(self) -> Floats:
-        slope = np.gradient(self.parameters, self.nodes[1] - self.nodes[0], axis=1, edge_order=2)
+        slope = np.gradient(self.parameters, self.spacing, axis=1, edge_order=2)
         along = np.stack([slope, slope * self.nodes], axis=2)
         return along - self.weights[:, None] @ along
 

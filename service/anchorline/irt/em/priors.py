@@ -50,7 +50,9 @@ class ItemPriors:
         self, family: Family, parameters: Floats, max_score: int
     ) -> list[tuple[Floats, Floats]]:
         """Standardised residuals (items × n), each with its Jacobian ([items ×] n × P)."""
-        terms = []
+        terms: list[tuple[Floats, Floats]] = []
+        if not (self.slope or self.logit or self.threshold):
+            return terms
         identity, steps = np.eye(parameters.shape[1]), slice(1, max_score + 1)
         if self.slope:
             mean, sd = self.slope

@@ -9,6 +9,9 @@ from anchorline.irt.arrays import Codes, Floats, Indices, members
 from anchorline.irt.item_set import ItemSet
 from anchorline.irt.tiles import Matrix, Tile, make_tiles
 
+# A larger sample stays in bytes: widening a tile in the cache is faster than reading from memory.
+_CACHED_CELLS = 1 << 20
+
 
 @dataclass(frozen=True, eq=False)
 class Part:
@@ -26,7 +29,7 @@ class Part:
     indicated_columns: Indices
     indicated_scores: Indices
     by_form: Matrix
-    """Forms × persons, sparse: 1 where the person has the form."""
+    """Forms × persons, sparse: room for the factor of each person, which every E-step rewrites."""
 
     @property
     def sparse(self) -> bool:
@@ -55,16 +58,15 @@ class Sample:
         weights = np.ones(len(codes)) if weights is None else weights
         group = np.zeros(len(codes), np.intp) if group is None else group
         parts = tuple(
-            _part(tile, g, weights[tile.persons], items)
+            _part(tile, g, weights[tile.persons], items, codes.size <= _CACHED_CELLS)
             for g, rows in members(group)
             for tile in make_tiles(codes, rows)
         )
         persons = np.bincount(group)
         counts = np.zeros((len(persons), len(items), items.max_scores.max() + 1))
         for part in parts:
-            for score in range(items.max_scores[part.items].max(initial=0) + 1):
-                scored = part.tile.matrix(part.tile.codes == score)
-                counts[part.group, part.items, score] += part.weights @ scored
+            own = _counts(part, items.max_scores[part.items].max(initial=0))
+            counts[part.group, part.items, : own.shape[1]] += own
         return cls(parts, np.tile(np.arange(len(items)), (len(persons), 1)), persons, counts)
 
     @property
@@ -90,16 +92,28 @@ def categories_above_zero(max_scores: Indices) -> tuple[Indices, Indices]:
     return columns, np.arange(len(columns)) - (np.cumsum(max_scores) - max_scores)[columns] + 1
 
 
-def _part(tile: Tile, group: int, weights: Floats, items: ItemSet) -> Part:
+def _counts(part: Part, max_score: int) -> Floats:
+    """Columns × scores: the weighted number of persons with that score."""
+    tile, counts = part.tile, np.empty((len(part.items), max_score + 1))
+    for score in range(1, max_score + 1):
+        counts[:, score] = part.weights @ tile.matrix(tile.codes == score)
+    takers = np.add.reduceat(part.weights, tile.form_starts) @ tile.given
+    rest = takers - counts[:, 1:].sum(axis=1)
+    counts[:, 0] = rest * (rest > 1e-12 * takers)  # A score that nobody has must count exactly 0.
+    return counts
+
+
+def _part(tile: Tile, group: int, weights: Floats, items: ItemSet, widen: bool) -> Part:
     sufficient = items.sufficient[tile.items]
     columns, values = categories_above_zero(items.max_scores[tile.items] * ~sufficient)
-    scores = tile.codes * ((tile.codes > 0) & sufficient)
+    scores = tile.codes * (tile.codes > 0)
+    scores[:, ~sufficient] = 0
     indicators = tile.codes.take(columns, axis=1) == values.astype(np.int8)
-    if sparse.issparse(tile.given):
+    if widen or sparse.issparse(tile.given):
         scores, indicators = tile.matrix(scores), tile.matrix(indicators)
-    # Dense ones stay bytes: widening a tile in the cache is faster than reading floats from memory.
     persons = len(weights)
     by_form = sparse.csr_array(
-        (np.ones(persons), np.arange(persons), np.append(tile.form_starts, persons))
+        (np.ones(persons), np.arange(persons), np.append(tile.form_starts, persons)),
+        shape=(len(tile.form_starts), persons),
     )
     return Part(tile, group, weights, tile.items, scores, indicators, columns, values, by_form)

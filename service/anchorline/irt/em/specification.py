@@ -45,7 +45,12 @@ def own_directions(items: ItemSet, batch: Batch) -> Floats:
 
 def solve_along(directions: Floats, curvature: Floats, gradient: Floats) -> Floats:
     """Each item's Newton step within the span of its `directions`."""
-    reduced = directions.mT @ curvature @ directions
-    ridge = 1e-10 * (1 + np.abs(reduced).max(axis=(-2, -1), keepdims=True))
-    reduced += ridge * np.eye(reduced.shape[-1])
-    return (directions @ np.linalg.solve(reduced, directions.mT @ gradient[..., None]))[..., 0]
+    columns = np.concatenate([curvature @ directions, gradient[..., None]], axis=-1)
+    # Gauss-Jordan elimination of all items at once: LAPACK would be called for each.
+    system = (directions.mT @ columns).T.copy()
+    ridge = 1e-10 * (1 + np.abs(system[:-1]).max(axis=(0, 1)))
+    for k in range(len(system) - 1):
+        row = system[:, k] / (system[k, k] + ridge)
+        system -= row[:, None] * system[k]
+        system[:, k] = row
+    return np.matvec(directions, system[-1].T)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from statistics import median
 
 import numpy as np
 
@@ -27,7 +28,7 @@ def starting_values(
     counts = sample.category_counts(items).sum(axis=0)
     mean, slope = specification.centre, 1.2 / unit
     if fixed.any():
-        slope = float(np.median(np.abs(items.slopes[fixed])))
+        slope = median(np.abs(items.slopes[fixed]).tolist())
         if specification.population != "fixed":
             mean = _mean_from_anchors(items, specification, counts)
     parameters = items.parameters.copy()

@@ -1,5 +1,7 @@
 """The generalised partial credit model (Muraki 1992), and with it 2PL, Rasch, PCM and RSM."""
 
+from functools import cache
+
 import numpy as np
 
 from anchorline.irt.arrays import Floats
@@ -21,11 +23,7 @@ class PartialCredit(Family):
 
     def log_probabilities(self, parameters: Floats, theta: Floats) -> Floats:
         # Categories come first, so that each operation runs over one long stretch of memory.
-        items, categories = parameters.shape
-        lines = np.zeros((categories, items, 2))
-        lines[:, :, 0] = np.arange(categories)[:, None] * parameters[:, 0]
-        lines[1:, :, 1] = parameters[:, 1:].T
-        logits = lines @ np.array([theta, np.ones(len(theta))])
+        logits = parameters @ _design(parameters.shape[1], theta)
         logits -= logits.max(axis=0)
         logits -= np.log(np.exp(logits).sum(axis=0))
         return logits.swapaxes(0, 1)
@@ -34,15 +32,15 @@ class PartialCredit(Family):
         p = np.exp(log_p)
         items, categories, nodes = p.shape
         gradients = np.empty((items, categories, categories, nodes))
-        gradients[:, 0] = _residuals(p) * theta
-        gradients[:, 1:] = np.eye(categories)[1:, :, None] - p[:, 1:, None, :]
+        np.multiply(_residuals(p), theta, out=gradients[:, 0])
+        np.subtract(_identity(categories)[1:], p[:, 1:, None, :], out=gradients[:, 1:])
         return gradients
 
     def theta_derivatives(self, parameters: Floats, theta: Floats) -> tuple[Floats, Floats]:
         p = np.exp(self.log_probabilities(parameters, theta))
         first = parameters[:, :1, None] * _residuals(p)
         second = -(p * first**2).sum(axis=1, keepdims=True)
-        return first, np.broadcast_to(second, p.shape)
+        return first, second.repeat(p.shape[1], axis=1)
 
     def information(self, parameters: Floats, theta: Floats) -> Floats:
         """The curvature, which is the same for every score."""
@@ -52,7 +50,25 @@ class PartialCredit(Family):
         return np.arange(1.0, max_score + 1)
 
 
+def _design(categories: int, theta: Floats) -> Floats:
+    """Categories × P × nodes: the factor of each parameter in each category's logit."""
+    design = _identity(categories).repeat(len(theta), axis=2)
+    design[:, 0] = _gaps(categories)[:, :1] * theta
+    return design
+
+
 def _residuals(p: Floats) -> Floats:
     """Each score less the expected score, summed so that nothing cancels in the far tails."""
-    scores = np.arange(p.shape[1], dtype=float)
-    return (scores[:, None] - scores) @ p
+    return _gaps(p.shape[1]) @ p
+
+
+@cache
+def _identity(categories: int) -> Floats:
+    return np.eye(categories)[:, :, None]
+
+
+@cache
+def _gaps(categories: int) -> Floats:
+    """Each score less each other."""
+    scores = np.arange(categories, dtype=float)
+    return scores[:, None] - scores
