@@ -1,4 +1,4 @@
-"""Times programs on one problem, one after another.
+"""Times programs on one problem, one at a time.
 
 A program loads the problem and prints `@ready`. For each line that it then reads it does the job,
 writes `answer.json` and prints `@` and the seconds that the job alone took.
@@ -9,9 +9,11 @@ import os
 import signal
 import subprocess
 import threading
-from collections.abc import Sequence
-from contextlib import suppress
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
+from math import inf
+from operator import attrgetter
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
@@ -24,6 +26,7 @@ from benchmarks.problem import Problem
 LONGEST = 120.0
 # A peer is stopped when it has taken this much longer than the fastest peer, and is not quick.
 SLOWER, QUICK = 1.2, 5.0
+TURN = 0.2  # A program runs again and again until its turn has lasted this long.
 
 
 @dataclass(frozen=True)
@@ -44,29 +47,34 @@ class Contest:
 
 
 def hold(problem: Problem, peers: Sequence[Program]) -> Contest:
-    """Ours, then each installed peer. List the peer that is likely to be fastest first."""
+    """Ours, then each installed peer. List the peer that is likely to be fastest first.
+
+    A shared machine's speed changes within seconds. Ours therefore takes turns with each peer, and
+    its time is that of its turns beside the fastest.
+    """
     with TemporaryDirectory() as name:
         folder = Path(name)
         problem.write(folder)
-        ours = _time(OURS, folder, LONGEST)
-        if ours.answer is None:
-            raise RuntimeError(ours.failure or f"no answer within {LONGEST:.0f} s")
-        entries, limit = [], LONGEST
-        for peer in peers:
-            if not peer.installation:
-                continue
-            outcome = _time(peer, folder, limit)
-            agreement = outcome.answer and compare(problem, ours.answer, outcome.answer)
-            entries.append((outcome, agreement))
-            if agreement and agreement.same:
-                limit = min(limit, max(QUICK, SLOWER * outcome.seconds))
+        with _started(OURS, folder) as process:
+            ours = _time(OURS, process, folder, LONGEST)[0]
+            if ours.answer is None:
+                raise RuntimeError(ours.failure or f"no answer within {LONGEST:.0f} s")
+            entries, fastest = [], inf
+            for peer in filter(attrgetter("installation"), peers):
+                limit = min(LONGEST, max(QUICK, SLOWER * fastest))
+                with _started(peer, folder) as own:
+                    outcome, beside = _time(peer, own, folder, limit, process)
+                agreement = outcome.answer and compare(problem, ours.answer, outcome.answer)
+                entries.append((outcome, agreement))
+                if agreement and agreement.same and outcome.seconds < fastest:
+                    ours, fastest = replace(ours, seconds=median(beside)), outcome.seconds
         return Contest(ours, entries)
 
 
-def _time(program: Program, folder: Path, limit: float) -> Outcome:
-    log = folder / "errors.txt"
+@contextmanager
+def _started(program: Program, folder: Path) -> Iterator[subprocess.Popen]:
     with (
-        log.open("w") as errors,
+        (folder / "errors.txt").open("w") as errors,
         subprocess.Popen(
             program.command(folder),
             cwd=ROOT,
@@ -78,19 +86,43 @@ def _time(program: Program, folder: Path, limit: float) -> Outcome:
         ) as process,
     ):
         try:
-            times: list[float] = []
-            _await_mark(process, LONGEST)
-            while wants_more(times):
-                print(file=process.stdin, flush=True)
-                times.append(float(_await_mark(process, LONGEST if times else limit)))
-            answer = json.loads((folder / "answer.json").read_text())
-            return Outcome(program.name, median(times), answer, peak_memory(process.pid))
-        except TimeoutError:
-            return Outcome(program.name, limit)
-        except ChildProcessError:
-            return Outcome(program.name, limit, failure=log.read_text()[-1500:] or "it was killed")
+            yield process
         finally:
             _kill(process)
+
+
+def _time(
+    program: Program,
+    process: subprocess.Popen,
+    folder: Path,
+    limit: float,
+    partner: subprocess.Popen | None = None,
+) -> tuple[Outcome, list[float]]:
+    """The program's outcome, and the times of the partner's runs between its turns."""
+    times: list[float] = []
+    beside: list[float] = []
+    try:
+        _await_mark(process, LONGEST)
+        while wants_more(times):
+            times += _turn(process, LONGEST if times else limit)
+            answer = (folder / "answer.json").read_text()
+            if partner:
+                beside += _turn(partner, LONGEST)
+        memory = peak_memory(process.pid)
+        return Outcome(program.name, median(times), json.loads(answer), memory), beside
+    except TimeoutError:
+        return Outcome(program.name, limit), beside
+    except ChildProcessError:
+        failure = (folder / "errors.txt").read_text()[-1500:] or "it was killed"
+        return Outcome(program.name, limit, failure=failure), beside
+
+
+def _turn(process: subprocess.Popen, limit: float) -> list[float]:
+    times: list[float] = []
+    while sum(times) < TURN:
+        print(file=process.stdin, flush=True)
+        times.append(float(_await_mark(process, limit)))
+    return times
 
 
 def _await_mark(process: subprocess.Popen, seconds: float) -> str:
