@@ -2,10 +2,14 @@
 
 import gzip
 import io
+import re
 import subprocess
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
+from importlib.util import find_spec
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -152,6 +156,19 @@ def _spss(frame: pl.DataFrame) -> bytes:
         return path.read_bytes()
 
 
+def _xls(frame: pl.DataFrame) -> bytes:
+    import xlwt
+
+    book = xlwt.Workbook()
+    sheet = book.add_sheet("responses")
+    for r, row in enumerate([frame.columns, *frame.rows()]):
+        for c, value in enumerate(row):
+            if value is not None:
+                sheet.write(r, c, value)
+    book.save(file := io.BytesIO())
+    return file.getvalue()
+
+
 def _long(frame: pl.DataFrame) -> bytes:
     rows = frame.unpivot(index=["person", "booklet"], variable_name="item", value_name="response")
     return rows.drop_nulls().write_csv().encode()
@@ -161,6 +178,24 @@ def _fixed_width(frame: pl.DataFrame) -> bytes:
     items = pl.exclude("person", "booklet").cast(pl.String).fill_null(" ")
     ids = pl.col("person").str.pad_end(8), pl.col("booklet").str.pad_end(2)
     return frame.select(pl.concat_str(*ids, items).str.join("\n")).item().encode()
+
+
+@contextmanager
+def _signed_in(service: services.Running) -> Iterator[httpx.Client]:
+    with httpx.Client(
+        base_url=f"{service.client.url}/console/", trust_env=False, timeout=60
+    ) as http:
+        http.post("sign-in", data={"key": service.key})
+        yield http
+
+
+def _console_upload(service: services.Running, bank: str, data: bytes) -> float:
+    """The seconds from sending the form to the dataset's page."""
+    with _signed_in(service) as http:
+        path = f"banks/{bank}/datasets"
+        form = {"csrf": re.search(r'name="csrf" value="(\w+)"', http.get(path).text)[1]}
+        post = partial(http.post, path, data=form, files={"file": data}, follow_redirects=True)
+        return timed(lambda: post().raise_for_status())
 
 
 def _formats(run: Run) -> list[Cells]:
@@ -178,16 +213,25 @@ def _formats(run: Run) -> list[Cells]:
         "Excel": to_xlsx({"responses": frame}),
         "SPSS": _spss(frame),
     }
-    answered, lines = int((study.responses.codes >= 0).sum()), []
+
+    def line(name: str, data: bytes, study: SimulatedStudy = study) -> Cells:
+        options = layout if name == "Fixed width" else ReadOptions()
+        read = partial(read_responses, data, study.bank, options, "dataset")
+        if read().summary.answered != (study.responses.codes >= 0).sum():
+            raise RuntimeError(f"{name} was misread")
+        upload = partial(service.client.upload, study.bank.id, data, options)
+        return [name, megabytes(len(data)), *map(duration, map(timed, (read, upload)))]
+
     with services.embedded() as service:
         service.client.create_bank(study.bank)
-        for name, data in saved.items():
-            options = layout if name == "Fixed width" else ReadOptions()
-            read = partial(read_responses, data, study.bank, options, "dataset")
-            if read().summary.answered != answered:
-                raise RuntimeError(f"{name} was misread")
-            upload = partial(service.client.upload, study.bank.id, data, options)
-            lines.append([name, megabytes(len(data)), *map(duration, map(timed, (read, upload)))])
+        lines = [line(name, data) for name, data in saved.items()]
+        if find_spec("xlwt"):
+            narrow = studies.national(run.seed, len(frame), items=240)  # A sheet has 256 columns.
+            narrow = replace(narrow, bank=narrow.bank.model_copy(update={"id": "narrow"}))
+            service.client.create_bank(narrow.bank)
+            lines.append(line("Excel 97 (.xls), 240 items", _xls(narrow.frame), narrow))
+        seconds = _console_upload(service, study.bank.id, csv)
+        lines.append(["CSV, through the console", megabytes(len(csv)), "", duration(seconds)])
     return lines
 
 
@@ -204,10 +248,7 @@ def _console(label: str, make: Make, persons: int):
             job = services.job(client, bank, services.load(client, study))
             pages = [f"banks/{bank}{tab}" for tab in ("", "/items", "/design", "/score")]
             pages += [f"calibrations/{job}{step}" for step in ("", "/report", "/publish")]
-            with httpx.Client(
-                base_url=f"{client.url}/console/", trust_env=False, timeout=60
-            ) as http:
-                http.post("sign-in", data={"key": service.key})
+            with _signed_in(service) as http:
                 seconds = [
                     timed(lambda page=page: http.get(page).raise_for_status()) for page in pages
                 ]
