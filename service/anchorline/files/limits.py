@@ -19,6 +19,7 @@ MAX_TABLE_CELLS = 20_000_000  # A table that is not responses, read in one piece
 
 BATCH_CELLS = 4_000_000
 
+UNPACKED = "bytes after decompression"
 USE_CSV = "Save it as CSV or Parquet, which may be larger."
 
 

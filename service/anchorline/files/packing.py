@@ -7,8 +7,6 @@ import zipfile
 from anchorline.files import limits
 from anchorline.files.source import parsing
 
-_UNPACKED = "bytes after decompression"
-
 
 def unpack(data: bytes) -> bytes:
     """The content of a compressed file; any other file as it is."""
@@ -24,7 +22,7 @@ def gunzip(data: bytes) -> bytes:
     with parsing("gzip"), gzip.GzipFile(fileobj=io.BytesIO(data)) as file:
         # Measured first, so that a file past the limit is never held in memory.
         size = file.seek(limits.MAX_BYTES + 1)
-        limits.check(size, limits.MAX_BYTES, _UNPACKED)
+        limits.check(size, limits.MAX_BYTES, limits.UNPACKED)
         file.seek(0)
         return file.read(size)
 
@@ -36,7 +34,7 @@ def _unzip(data: bytes) -> bytes:
         if len(members) != 1 or members[0].filename.lower().endswith(".xml"):
             return data
         (member,) = members
-        limits.check(member.file_size, limits.MAX_BYTES, _UNPACKED)
+        limits.check(member.file_size, limits.MAX_BYTES, limits.UNPACKED)
         # With other methods, zipfile does not stop at the size that is asked for.
         if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
             raise zipfile.BadZipFile("it uses a compression other than deflate")

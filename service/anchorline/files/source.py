@@ -1,8 +1,10 @@
 """What every file format is read as: headings, and batches of text cells."""
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from typing import TypeVar
 from unicodedata import normalize
 
 import polars as pl
@@ -17,6 +19,8 @@ SUMMARIES = frozenset({"total", "totals", "sum", "mean", "average", "sd"})
 
 # The texts seen so far in some columns, by position. The caller may extend them between batches.
 Vocabulary = Mapping[int, pl.Enum]
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -42,7 +46,8 @@ class Source:
     batches: Callable[[Vocabulary], Iterator[pl.DataFrame]]
     """Frames of text columns `0`, `1`, … and ROW, the row number that the user sees.
 
-    A column of the vocabulary may come as that Enum, where that is quicker to read.
+    A column of the vocabulary may come as that Enum, where that is quicker to read; or as UInt8,
+    if each of its cells is empty or a single digit.
     """
     header_row: int | None = None
     decimal_comma: bool = False
@@ -50,6 +55,15 @@ class Source:
     missing: Mapping[int, DeclaredMissing] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
     """Complete once the batches have been read."""
+
+
+def read_ahead(parts: Iterator[T]) -> Iterator[T]:
+    """The same parts and errors in the same order, each made while the one before is in use."""
+    with ThreadPoolExecutor(1) as pool:
+        coming = pool.submit(next, parts, None)
+        while (part := coming.result()) is not None:
+            coming = pool.submit(next, parts, None)
+            yield part
 
 
 def fold(heading: str) -> str:
@@ -105,6 +119,11 @@ def _as_text(column: pl.Expr, dtype: pl.DataType) -> pl.Expr:
     if dtype.is_float():
         return column.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
     return column.cast(pl.String)
+
+
+def total(frame: pl.DataFrame, lengths: pl.Expr) -> int:
+    """The sum of `lengths`, over all the columns that it selects."""
+    return sum(column.item() for column in frame.select(lengths.cast(pl.Int64).sum()))
 
 
 def refusal(code: str, detail: str, row: int | None = None, column: str | None = None) -> Invalid:

@@ -3,7 +3,7 @@
 import csv
 import io
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import islice
@@ -23,12 +23,15 @@ from anchorline.files.source import (
     find_header,
     headings,
     parsing,
+    read_ahead,
     refusal,
+    total,
 )
 from anchorline.irt.arrays import Indices
 
 _SEPARATORS = ",;\t| "
 _QUOTE, _NEWLINE, _RETURN = b'"\n\r'
+_DIGITS = frozenset("0123456789")
 _CHUNK_BYTES = 8 << 20
 _CHUNK_ROWS = 50_000
 _HEAD_BYTES = 1 << 20
@@ -115,6 +118,27 @@ def _has_row_names(data: bytes, head: _Head) -> bool:
     )
 
 
+def _as_numbers(vocabulary: Vocabulary) -> dict[int, pl.DataType]:
+    """The columns that have had only digits: Polars reads numbers in half the time of an Enum.
+
+    There are none if any column has had a longer text, which would be slow to measure.
+    """
+    texts = {c: enum.categories.to_list() for c, enum in vocabulary.items()}
+    if any(len(text.encode()) != 1 for text in set().union(*texts.values())):
+        return {}
+    return {c: pl.UInt8() for c in texts if _DIGITS.issuperset(texts[c])}
+
+
+def _has_one_byte_codes(frame: pl.DataFrame, chunk: Bytes, widths: Indices) -> bool:
+    """Whether texts, and a byte for each other cell, make up the whole of a chunk without quotes.
+
+    Polars also takes `01`, `+1` and ` 1` for 1, and spaces for no number. Each leaves bytes over.
+    """
+    marks = np.maximum(widths, 1).sum() + np.count_nonzero(chunk == _RETURN)
+    codes = sum(len(cells) - cells.null_count() for cells in frame if cells.dtype != pl.String)
+    return bool(marks + codes + total(frame, pl.col(pl.String).str.len_bytes()) == len(chunk))
+
+
 @dataclass
 class _Body:
     data: bytes
@@ -128,29 +152,28 @@ class _Body:
 
     def batches(self, vocabulary: Vocabulary) -> Iterator[pl.DataFrame]:
         row = self.first_row
-        for chunk, widths in self._chunks():
+        for chunk, widths in read_ahead(self._chunks()):
             rows = np.arange(row, row + len(widths))
             row += len(widths)
             limits.check(row, limits.MAX_ROWS, "rows")
             limits.check_shape(row, self.width)
             limits.check_shape(0, int(widths.max()))
             if widths.any():
-                frame = self._parse(chunk, max(self.width, int(widths.max())), vocabulary)
-                yield self._fit(frame.with_columns(pl.Series(ROW, rows)), widths)
+                frame = self._parse(chunk, widths, vocabulary)
+                yield self._fit(frame.hstack([pl.Series(ROW, rows)]), widths)
 
-    def _chunks(self) -> Iterator[tuple[bytes, Indices]]:
+    def _chunks(self) -> Iterator[tuple[Bytes, Indices]]:
         """Runs of whole rows, with the number of cells in each row: 0 for an empty line."""
         data, start, regular = self.data, self.start, False
         size = _CHUNK_BYTES
         while start < len(data):
-            window = data[start : start + size]
-            if start + size >= len(data) and not window.endswith(b"\n"):
-                window += b"\n"
-            raw = np.frombuffer(window, np.uint8)
-            if not regular and not self._is_regular(window, raw, start + size >= len(data)):
+            raw, last = np.frombuffer(data, np.uint8)[start:][:size], start + size >= len(data)
+            if last and raw[-1] != _NEWLINE:
+                raw = np.append(raw, np.uint8(_NEWLINE))
+            if not regular and not self._is_regular(raw, last):
                 data, start, regular = self._rewritten(data, start), 0, True
                 continue
-            ends, widths = self._measure(window, raw)
+            ends, widths = self._measure(raw)
             if not len(ends):
                 limits.check(size, limits.MAX_RECORD_BYTES, "bytes in one row", "Is it a table?")
                 size *= 2
@@ -159,17 +182,17 @@ class _Body:
             widest = max(self.width, int(widths.max()))
             most = max(1, min(_CHUNK_ROWS, 2 * _CHUNK_BYTES // widest))
             length = int(ends[:most][-1]) + 1
-            yield window[:length], widths[:most]
+            yield raw[:length], widths[:most]
             start += length
             size = min(_CHUNK_BYTES, 2 * length)
 
-    def _is_regular(self, window: bytes, raw: Bytes, last: bool) -> bool:
+    def _is_regular(self, raw: Bytes, last: bool) -> bool:
         """Whether quotes stand only around whole cells and lines end in LF, as Polars needs."""
         if self.separator == " ":
             return False
-        if b"\r" in window and (raw[np.flatnonzero(raw[:-1] == _RETURN) + 1] != _NEWLINE).any():
+        if _RETURN in raw and (raw[np.flatnonzero(raw[:-1] == _RETURN) + 1] != _NEWLINE).any():
             return False
-        if b'"' not in window:
+        if _QUOTE not in raw:
             return True
         edge = np.zeros(256, bool)
         edge[[_QUOTE, _NEWLINE, _RETURN, ord(self.separator)]] = True
@@ -207,8 +230,8 @@ class _Body:
             raise refusal("unclosed_quote", detail, row) from error
         return target.detach().getvalue()
 
-    def _measure(self, window: bytes, raw: Bytes) -> tuple[Indices, Indices]:
-        if b'"' in window:
+    def _measure(self, raw: Bytes) -> tuple[Indices, Indices]:
+        if _QUOTE in raw:
             raw = raw * ~np.logical_xor.accumulate(raw == _QUOTE)
         ends = np.flatnonzero(raw == _NEWLINE)
         if not len(ends):
@@ -226,18 +249,28 @@ class _Body:
         widths[ends - starts == (raw[ends - 1] == _RETURN)] = 0
         return ends, widths
 
-    def _parse(self, chunk: bytes, width: int, vocabulary: Vocabulary) -> pl.DataFrame:
-        def read(known: Vocabulary) -> pl.DataFrame:
-            schema = {str(c): known.get(c, pl.String()) for c in range(width)}
-            text = self.separator.join(schema).encode() + b"\n" + chunk
-            frame = pl.read_csv(text, separator=self.separator, schema=schema)
-            return frame.with_columns(unguard(pl.col(pl.String))) if b"'" in chunk else frame
+    def _parse(self, chunk: Bytes, widths: Indices, vocabulary: Vocabulary) -> pl.DataFrame:
+        names = [str(c) for c in range(max(self.width, int(widths.max())))]
+        header = self.separator.join(names).encode() + b"\n"
+        text = header + chunk.data
+
+        def read(types: Mapping[int, pl.DataType]) -> pl.DataFrame:
+            schema = {name: types.get(c, pl.String()) for c, name in enumerate(names)}
+            return pl.read_csv(text, separator=self.separator, schema=schema)
+
+        def read_by_vocabulary() -> pl.DataFrame | None:
+            """None if there is a text that it lacks."""
+            digits = {} if b'"' in text else _as_numbers(vocabulary)
+            try:
+                frame = read({**vocabulary, **digits})
+            except pl.exceptions.ComputeError:
+                return None
+            return frame if not digits or _has_one_byte_codes(frame, chunk, widths) else None
 
         with parsing("CSV"):
-            try:
-                return read(vocabulary)
-            except pl.exceptions.ComputeError:  # A text that the vocabulary lacks.
-                return read({})
+            if (frame := read_by_vocabulary()) is None:
+                frame = read({})
+            return frame.with_columns(unguard(pl.col(pl.String))) if b"'" in text else frame
 
     def _fit(self, frame: pl.DataFrame, widths: Indices) -> pl.DataFrame:
         """The frame without empty lines and surplus columns, which must be empty."""

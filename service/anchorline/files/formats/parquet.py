@@ -8,9 +8,7 @@ import polars as pl
 import polars.selectors as cs
 
 from anchorline.files import limits
-from anchorline.files.source import Source, as_batch, headings, parsing, refusal
-
-_UNPACKED = "bytes after decompression"
+from anchorline.files.source import Source, as_batch, headings, parsing, refusal, total
 
 
 def open_parquet(data: bytes) -> Source:
@@ -22,7 +20,9 @@ def open_parquet(data: bytes) -> Source:
         limits.check_shape(footer.num_rows, footer.num_columns)
         limits.check(footer.num_rows, limits.MAX_ROWS, "rows")
         groups = [footer.row_group(g) for g in range(footer.num_row_groups)]
-        limits.check(sum(group.total_byte_size for group in groups), limits.MAX_BYTES, _UNPACKED)
+        limits.check(
+            sum(group.total_byte_size for group in groups), limits.MAX_BYTES, limits.UNPACKED
+        )
         _check_prefixed_texts(data, groups)
         schema = pl.read_parquet_schema(data)
     for name, dtype in schema.items():
@@ -36,19 +36,15 @@ def open_parquet(data: bytes) -> Source:
             with parsing("Parquet"):
                 frame = pl.scan_parquet(data).slice(start, step).collect()
                 # Categories take their full room only as text, so they are measured first.
-                spelt = _total(frame, (cs.categorical() | cs.enum()).cat.len_bytes())
-                limits.check(size + spelt, limits.MAX_BYTES, _UNPACKED)
+                spelt = total(frame, (cs.categorical() | cs.enum()).cat.len_bytes())
+                limits.check(size + spelt, limits.MAX_BYTES, limits.UNPACKED)
                 batch = as_batch(frame, start + 1)
             # A text is stored once however often it occurs, so the footer does not count it all.
-            size += _total(batch, cs.string().str.len_bytes())
-            limits.check(size, limits.MAX_BYTES, _UNPACKED)
+            size += total(batch, cs.string().str.len_bytes())
+            limits.check(size, limits.MAX_BYTES, limits.UNPACKED)
             yield batch
 
     return Source("parquet", headings(list(schema)), batches)
-
-
-def _total(frame: pl.DataFrame, lengths: pl.Expr) -> int:
-    return sum(column.item() for column in frame.select(lengths.cast(pl.Int64).sum()))
 
 
 def _check_prefixed_texts(data: bytes, groups: list[Any]) -> None:
@@ -62,4 +58,4 @@ def _check_prefixed_texts(data: bytes, groups: list[Any]) -> None:
         file = pyarrow.parquet.ParquetFile(pyarrow.BufferReader(data))
         for piece in file.iter_batches(2000, columns=[name], use_threads=False):
             size += piece.nbytes - 4 * len(piece)  # Without the offsets.
-            limits.check(size, limits.MAX_BYTES, _UNPACKED)
+            limits.check(size, limits.MAX_BYTES, limits.UNPACKED)

@@ -25,7 +25,9 @@ def open_records(data: bytes, expected: Collection[str]) -> Source:
     with parsing("JSON"):
         found = _records(list(_documents(data)), expected)
         records = [_flat(record, row) for row, record in enumerate(found, 1)]
-        names = list({name: None for record in records for name in record})
+        names: Record = {}
+        for record in records:
+            names.update(record)
         limits.check_shape(len(records), len(names))
         header = headings(names)
 

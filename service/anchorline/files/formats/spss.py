@@ -37,7 +37,7 @@ def open_spss(data: bytes, encoding: str | None) -> Source:
     names, rows = meta.column_names, meta.number_rows or 0
     limits.check_shape(rows, len(names))
     text_width = sum(width for width in meta.variable_storage_width.values() if width > 8)
-    limits.check(rows * text_width, limits.MAX_BYTES, "bytes after decompression")
+    limits.check(rows * text_width, limits.MAX_BYTES, limits.UNPACKED)
 
     def batches(_: object) -> Iterator[pl.DataFrame]:
         step, start = max(1, limits.BATCH_CELLS // len(names)), 0

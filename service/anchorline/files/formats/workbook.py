@@ -21,6 +21,7 @@ from anchorline.files.source import (
     fold,
     headings,
     parsing,
+    read_ahead,
     refusal,
 )
 
@@ -155,7 +156,7 @@ def _check_parts(data: bytes) -> None:
             )
             raise refusal("unreadable_file", detail)
         size = sum(member.file_size for member in archive.infolist())
-        limits.check(size, limits.MAX_WORKBOOK_BYTES, "bytes after decompression", limits.USE_CSV)
+        limits.check(size, limits.MAX_WORKBOOK_BYTES, limits.UNPACKED, limits.USE_CSV)
         with archive.open("xl/workbook.xml") as part:
             stale = _XLSXWRITER in part.read(1 << 20)
         unsaved = _FORMULA + (_NO_VALUE_OR_ZERO if stale else _NO_VALUE)
@@ -164,28 +165,34 @@ def _check_parts(data: bytes) -> None:
             # zipfile stops at the stated size and calamine does not, so look one byte further.
             member.file_size += 1
             with archive.open(member) as part:
-                cells += _extent(iter(partial(part.read, 8 << 20), b""), unsaved)
+                cells += _extent(_cell_tags(iter(partial(part.read, 8 << 20), b""), unsaved))
                 if part.tell() == member.file_size:
                     raise zipfile.BadZipFile("a part is larger than stated")
             limits.check(cells, limits.MAX_WORKBOOK_CELLS, "cells in its sheets", limits.USE_CSV)
 
 
-def _extent(pieces: Iterator[bytes], unsaved: str) -> int:
-    """Rows × columns up to the furthest cell with content: calamine holds that whole rectangle."""
+def _cell_tags(pieces: Iterator[bytes], unsaved: str) -> Iterator[pl.Series]:
+    """The opening tags of the cells with content. Refuses a formula that matches `unsaved`."""
     cell = r"""<(?:\w+:)?c\s(?:[^<>]*\s)?r\s*=\s*["']([A-Za-z]+)(\d+)["'](?:[^<>]*[^<>/])?>"""
-    height, width, rest = 0, 0, b""
+    rest = b""
     for piece in pieces:
         xml = pl.Series([(rest + piece).decode("latin-1")])
         rest = piece[-10_000:]
         if place := xml.str.extract(unsaved).item():
             raise _uncalculated(place[:20])
-        found = xml.str.extract_all(cell).explode().drop_nulls()
-        if len(found):
-            places = found.str.extract(r"""\sr\s*=\s*["'](\w+)""").str.to_uppercase()
-            rows = places.str.strip_chars_start("ABCDEFGHIJKLMNOPQRSTUVWXYZ").cast(pl.Int64)
-            letters = places.str.strip_chars_end("0123456789").unique()
-            height = max(height, int(rows.to_numpy().max()))
-            width = max(width, *map(_column_number, letters))
+        if len(tags := xml.str.extract_all(cell).explode().drop_nulls()):
+            yield tags
+
+
+def _extent(cell_tags: Iterator[pl.Series]) -> int:
+    """Rows × columns up to the furthest cell with content: calamine holds that whole rectangle."""
+    height = width = 0
+    for tags in read_ahead(cell_tags):
+        places = tags.str.extract(r"""\sr\s*=\s*["'](\w+)""").str.to_uppercase()
+        rows = places.str.strip_chars_start("ABCDEFGHIJKLMNOPQRSTUVWXYZ").cast(pl.Int64)
+        letters = places.str.strip_chars_end("0123456789").unique()
+        height = max(height, int(rows.to_numpy().max()))
+        width = max(width, *map(_column_number, letters))
     return height * width
 
 

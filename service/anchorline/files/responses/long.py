@@ -13,13 +13,14 @@ from anchorline.files.responses.columns import Columns, ItemNames
 from anchorline.files.source import ROW, Source, refusal, tidy
 from anchorline.irt.arrays import chunks
 
-_PASSES = 8
+_PASSES = 20
+_NO_ANSWER = 2**32 - 1
 
 
 def collect_long(source: Source, columns: Columns, bank: Bank) -> Cells:
     assert columns.long is not None
-    people = _People(columns)
-    rows = _read(source, columns, people)
+    people, answers = _People(columns), pl.Categories.random()
+    rows = _read(source, columns, people, answers)
     spellings, unknown = _item_spellings(rows["item"], bank)
     limits.check(people.table.height * len(spellings), limits.MAX_CELLS, "persons × items")
     persons = people.table[people.person]
@@ -29,15 +30,17 @@ def collect_long(source: Source, columns: Columns, bank: Bank) -> Cells:
     heading, missing = source.header[columns.long[1]], source.missing.get(columns.long[1])
     items, repeats = [], list[Fault]()
     for item, part in _by_item(rows, spellings):
-        answers = part["response"].cast(pl.String)
-        texts = answers.drop_nulls().unique().sort()
+        distinct = np.unique(given := part["answer_number"].to_numpy())
+        found = [None if n == _NO_ANSWER else str(answers[n]) for n in distinct.tolist()]
+        texts = sorted(filter(None, found))
         if len(texts) > MAX_TEXTS:
             raise too_many_answers(item, heading, texts)
+        table = np.array([texts.index(text) if text else EMPTY for text in found], np.uint8)
+        takers = index[part["person_number"].to_numpy()]
         codes = np.full(len(persons), EMPTY, np.uint8)
-        coded = answers.cast(pl.Enum(texts)).to_physical().fill_null(EMPTY)
-        codes[index[part["person"].to_physical().to_numpy()]] = coded.to_numpy()
-        items.append(ItemCells(item, heading, texts.to_list(), codes, missing))
-        if len(repeats) < MAX_FAULTS:
+        codes[takers] = table[distinct.searchsorted(given)]
+        items.append(ItemCells(item, heading, texts, codes, missing))
+        if len(repeats) < MAX_FAULTS and np.bincount(takers).max() > 1:
             repeats += _repeats(item, part)
     if repeats:
         raise Invalid.of(sorted(repeats, key=lambda fault: fault.row or 0))
@@ -88,13 +91,14 @@ class _People:
         limits.check(table.height * len(self.traits), limits.MAX_KEPT_CELLS, "cells about persons")
 
 
-def _read(source: Source, columns: Columns, people: _People) -> pl.DataFrame:
+def _read(
+    source: Source, columns: Columns, people: _People, answers: pl.Categories
+) -> pl.DataFrame:
     """ROW, `person`, `item` and `response`, at four bytes each."""
     assert columns.long is not None
     person, item, response = map(str, (columns.person, *columns.long))
-    coding = [
-        pl.col(c).cast(pl.Categorical(pl.Categories.random())) for c in (person, item, response)
-    ]
+    kinds = {person: pl.Categories.random(), item: pl.Categories.random(), response: answers}
+    coding = [pl.col(c).cast(pl.Categorical(categories)) for c, categories in kinds.items()]
     parts, count = [], 0
     for raw in source.batches({}):
         batch = _identified(raw.with_columns(tidy(pl.exclude(ROW))), source, person, item)
@@ -136,7 +140,14 @@ def _by_item(
     items = list(spellings)
     for some in chunks(len(items), 1, len(items) // _PASSES + 1):
         names = [name for item in items[some] for name in spellings[item]]
-        parts = rows.filter(pl.col("item").is_in(names)).partition_by("item", as_dict=True)
+        parts = (
+            rows.filter(pl.col("item").is_in(names))
+            .with_columns(
+                person_number=pl.col("person").to_physical(),
+                answer_number=pl.col("response").to_physical().fill_null(_NO_ANSWER),
+            )
+            .partition_by("item", as_dict=True)
+        )
         for item in items[some]:
             yield item, pl.concat(parts[name,] for name in spellings[item])
 
@@ -175,8 +186,6 @@ def _two_booklets(rows: pl.DataFrame, person: str, booklet: str) -> Invalid:
 
 
 def _repeats(item: str, part: pl.DataFrame) -> Iterator[Fault]:
-    if part["person"].to_physical().n_unique() == part.height:
-        return
     rows = part.select(ROW, "person", first=pl.col(ROW).min().over("person"))
     for row, person, first in rows.filter(pl.col(ROW) != pl.col("first")).head(MAX_FAULTS).rows():
         detail = (

@@ -1,5 +1,7 @@
 """Files with one row a person."""
 
+from collections.abc import Iterable
+
 import numpy as np
 import polars as pl
 
@@ -30,27 +32,39 @@ class _Vocabulary:
             for item in bank.items
         }
         enums = {texts: pl.Enum(texts) for texts in {usual[item] for item in self.items.values()}}
+        self.texts = {c: list(usual[item]) for c, item in self.items.items()}
         self.enums = {c: enums[usual[item]] for c, item in self.items.items()}
 
     def encode(self, batch: pl.DataFrame) -> TextCodes:
         """Items × rows."""
-        if texts := [
-            int(c) for c in batch.select(pl.col(pl.String)).columns if int(c) in self.enums
-        ]:
-            distinct = batch.select(pl.col(list(map(str, texts))).drop_nulls().unique().implode())
-            for c, found in zip(texts, distinct, strict=True):
-                self._learn(c, found[0])
-            batch = batch.cast({str(c): self.enums[c] for c in texts})
-        coded = pl.col(list(map(str, self.enums))).to_physical().fill_null(EMPTY).cast(pl.UInt8)
-        return batch.select(coded).to_numpy(order="fortran").T
+        types = batch.dtypes
+        if texts := [str(c) for c in self.enums if types[c] == pl.String]:
+            for found in batch.select(pl.col(texts).drop_nulls().unique().implode()):
+                self._learn(int(found.name), found[0].head(MAX_TEXTS + 1))
+            batch = batch.cast({c: self.enums[int(c)] for c in texts})
+        columns = batch.with_columns(pl.col(pl.Enum).to_physical()).get_columns()
+        cells = pl.concat([columns[c] for c in self.enums]).fill_null(EMPTY)
+        codes = cells.to_numpy(writable=True).reshape(len(self.enums), batch.height)
+        for c, item_codes in zip(self.enums, codes, strict=True):
+            if types[c] == pl.UInt8:
+                self._encode_digits(c, item_codes)
+        return codes
 
-    def _learn(self, c: int, found: pl.Series) -> None:
-        known = self.enums[c].categories.to_list()
-        new = sorted(set(found.head(MAX_TEXTS + 1)).difference(known))
-        if len(known) + len(new) > MAX_TEXTS:
+    def _encode_digits(self, c: int, cells: TextCodes) -> None:
+        """Replace each digit by the index of its text."""
+        values = cells.tobytes()
+        found = bytes(digit for digit in range(10) if digit in values)
+        self._learn(c, map(str, found))
+        if (indices := bytes(self.texts[c].index(str(digit)) for digit in found)) != found:
+            cells[:] = np.frombuffer(values.translate(bytes.maketrans(found, indices)), np.uint8)
+
+    def _learn(self, c: int, found: Iterable[str]) -> None:
+        new = sorted(set(found).difference(self.texts[c]))
+        if len(self.texts[c]) + len(new) > MAX_TEXTS:
             raise too_many_answers(self.items[c], self.source.header[c], new)
         if new:
-            self.enums[c] = pl.Enum(known + new)
+            self.texts[c] += new
+            self.enums[c] = pl.Enum(self.texts[c])
 
 
 def collect_wide(source: Source, columns: Columns, bank: Bank, scored: bool) -> Cells:
@@ -79,7 +93,7 @@ def collect_wide(source: Source, columns: Columns, bank: Bank, scored: bool) -> 
         ItemCells(
             item,
             source.header[c],
-            vocabulary.enums[c].categories.to_list(),
+            vocabulary.texts[c],
             item_codes,
             source.missing.get(c),
         )
@@ -105,9 +119,9 @@ def _filled(people: pl.DataFrame, codes: TextCodes, vocabulary: _Vocabulary) -> 
     rows = np.zeros(people.height, bool)
     for cells in people.drop(ROW):
         rows |= cells.is_not_null().to_numpy()
-    for item_codes, enum in zip(codes, vocabulary.enums.values(), strict=True):
+    for item_codes, texts in zip(codes, vocabulary.texts.values(), strict=True):
         has_text = item_codes != EMPTY
-        for t, text in enumerate(enum.categories):
+        for t, text in enumerate(texts):
             if not text.strip():
                 has_text &= item_codes != t
         rows |= has_text
