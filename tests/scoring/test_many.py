@@ -51,6 +51,14 @@ def test_a_person_scores_the_same_alone_in_a_batch_and_in_a_file(rule, method, m
     assert len({scores[scale]["status"] for scores in alone for scale in "st"}) >= 3
 
 
+def test_counts_go_beyond_a_byte():
+    bank = scorer(900)
+    answers = {f"i{j}": j % 2 for j in range(300, 600)}
+    sheet = bank.score_file(as_file(bank, [answers, {"i899": 1}]), ScoringOptions())
+    counts = sheet.fields("s").select("answered", "omitted", "not_reached")
+    assert counts.rows() == [(300, 300, 300), (1, 899, 0)]
+
+
 def test_faulty_persons_fail_alone():
     good = {"id": 17, "booklet": "1", "responses": [1, 0] * 6}
     persons = [

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from anchorline.bank.blanks import BLANK, NOT_ADMINISTERED, NOT_REACHED, OMITTED, resolve_blanks
 from anchorline.bank.layout import BookletLayout
-from anchorline.responses.scored import NO_BOOKLET, score_responses
+from anchorline.responses.scored import NO_BOOKLET, count_responses, score_responses
 from tests.support.scoring import as_file, item, two_booklets
 
 CELLS = st.sampled_from([0, 1, BLANK, BLANK, OMITTED, NOT_REACHED, NOT_ADMINISTERED])
@@ -46,3 +46,6 @@ def test_keys_booklets_and_faults_whatever_the_order_of_columns():
         ("00002", "unknown_answer"),
         ("00003", "unknown_booklet"),
     ]
+    counts = count_responses(scorer.bank, scorer.layout, file, "block")
+    assert (counts.answered, counts.omitted, counts.not_reached) == (2, 1, 9)
+    assert counts.faults == scored.faults

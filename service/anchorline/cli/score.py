@@ -2,7 +2,6 @@
 
 import json
 import sys
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -75,8 +74,7 @@ def score_offline(
         raise click.UsageError("--version goes with a bank in the service; a file is one version.")
     bank = files.load_bank(bank_file)
     upload = files.load_upload(responses, bank, reading, "scoring")
-    sheet = Scorer(bank, 1).score_file(upload.responses, scoring)
-    return replace(sheet, warnings=upload.summary.warnings)
+    return Scorer(bank, 1).score_file(upload.responses, scoring, upload.summary.warnings)
 
 
 def sheet_of(csv: bytes, *columns: str) -> "pl.DataFrame":

@@ -1,7 +1,5 @@
 """Finding the scorer of a bank version. Scoring stores nothing."""
 
-from dataclasses import replace
-
 from anchorline.bank.document import Bank
 from anchorline.files.options import ReadOptions
 from anchorline.files.responses import read_responses
@@ -74,7 +72,7 @@ def _score_file(
     """Needs no database, even in a process that has no scorer yet."""
     scorer = context.scorers.peek(bank.id, version) or Scorer(bank, version)
     upload = read_responses(data, bank, reading, "scoring")
-    return replace(scorer.score_file(upload.responses, scoring), warnings=upload.summary.warnings)
+    return scorer.score_file(upload.responses, scoring, upload.summary.warnings)
 
 
 def _active_version(context: Context, bank_id: str) -> int | None:

@@ -1,11 +1,13 @@
 """Applies a bank's keys, booklets and blank rule to raw responses."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import TypeVar
 
 import numpy as np
 import polars as pl
 
-from anchorline.bank.blanks import BLANK, NOT_ADMINISTERED, OMITTED, resolve_blanks
+from anchorline.bank.blanks import BLANK, NOT_ADMINISTERED, NOT_REACHED, OMITTED, resolve_blanks
 from anchorline.bank.document import Bank, BlankRule
 from anchorline.bank.layout import BookletLayout, Layout
 from anchorline.errors import Fault, Invalid, quoted
@@ -14,6 +16,8 @@ from anchorline.irt.threads import each_tile
 from anchorline.responses.raw import Responses
 
 NO_BOOKLET = -1
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,6 +32,15 @@ class ScoredResponses:
     """By row index from 0, the persons who cannot be scored. Nothing counts as given to them."""
 
 
+@dataclass(frozen=True, eq=False)
+class ResponseCounts:
+    answered: int
+    omitted: int
+    not_reached: int
+    faults: dict[int, Fault]
+    """As in `ScoredResponses`. These persons add nothing to the counts."""
+
+
 def score_responses(
     bank: Bank,
     layout: Layout,
@@ -40,26 +53,34 @@ def score_responses(
     `unordered_rule` replaces `rule` in booklets that have no order of presentation.
     """
     scorer = _Scorer(bank, layout, responses)
-    if responses.adaptive:
-        everything = np.arange(len(bank.items))
-        whole_bank = BookletLayout(None, everything, (None,), np.array([len(everything)]))
-        takers, rule, unordered_rule = [(whole_bank, np.arange(len(responses)))], "ignore", None
-    else:
-        scorer.find_booklets()
-        takers = [(layout.booklets[b], r) for b, r in members(scorer.booklet) if b != NO_BOOKLET]
+    codes = np.empty((len(responses), len(bank.items)), np.int8)
+    responded = np.zeros(len(responses), bool)
 
-    def score(part: tuple[BookletLayout, Indices]) -> None:
-        booklet, rows = part
-        scorer.score(rows, booklet, rule if booklet.ordered else unordered_rule or rule)
+    def keep(rows: Indices, booklet: BookletLayout, given: Codes) -> None:
+        widened = np.full((len(rows), len(bank.items)), NOT_ADMINISTERED, np.int8)
+        put_columns(widened, booklet.items, given)
+        codes[rows] = widened
+        responded[rows] = given.max(axis=1, initial=OMITTED) >= 0
 
-    parts = ((b, rows[some]) for b, rows in takers for some in chunks(len(rows), len(bank.items)))
-    list(each_tile(score, parts, len(responses)))
-    faulty = list(scorer.faults)
-    scorer.codes[faulty] = NOT_ADMINISTERED
-    scorer.booklet[faulty] = NO_BOOKLET
-    scorer.responded[faulty] = False
-    faults = dict(sorted(scorer.faults.items()))
-    return ScoredResponses(scorer.codes, scorer.booklet, scorer.responded, faults)
+    scorer.each_part(keep, rule, unordered_rule)
+    codes[scorer.faulty] = NOT_ADMINISTERED
+    scorer.booklet[scorer.faulty] = NO_BOOKLET
+    return ScoredResponses(codes, scorer.booklet, responded, dict(sorted(scorer.faults.items())))
+
+
+def count_responses(
+    bank: Bank, layout: Layout, responses: Responses, rule: BlankRule
+) -> ResponseCounts:
+    """The totals of `score_responses`, without the room and time that its matrix takes."""
+
+    def count(_rows: Indices, _booklet: BookletLayout, given: Codes) -> list[int]:
+        kinds = given >= 0, given == OMITTED, given == NOT_REACHED
+        return [int(np.count_nonzero(kind)) for kind in kinds]
+
+    scorer = _Scorer(bank, layout, responses)
+    counts = scorer.each_part(count, rule)
+    answered, omitted, not_reached = map(sum, zip((0, 0, 0), *counts, strict=True))
+    return ResponseCounts(answered, omitted, not_reached, dict(sorted(scorer.faults.items())))
 
 
 class _Scorer:
@@ -67,9 +88,8 @@ class _Scorer:
 
     def __init__(self, bank: Bank, layout: Layout, responses: Responses) -> None:
         self.layout, self.responses = layout, responses
-        self.codes = np.empty((len(responses), len(bank.items)), np.int8)
         self.booklet = np.full(len(responses), NO_BOOKLET, np.intp)
-        self.responded = np.zeros(len(responses), bool)
+        self.faulty = np.zeros(len(responses), bool)
         self.faults: dict[int, Fault] = {}
         self.refusals: dict[tuple[int, int], Fault] = {}
         # The column of `responses` for each item of the bank, and the score of each code in it.
@@ -88,8 +108,34 @@ class _Scorer:
         self.in_bank = np.isin(np.arange(len(responses.items)), self.source)
         self.recodes = (self.table != np.arange(256).astype(np.int8)).any()
 
+    def each_part(
+        self,
+        use: Callable[[Indices, BookletLayout, Codes], T],
+        rule: BlankRule,
+        unordered_rule: BlankRule | None = None,
+    ) -> list[T]:
+        """Calls `use`, in threads, with some rows that share a booklet, and with their scores."""
+        width = len(self.source)
+        if self.responses.adaptive:
+            whole_bank = BookletLayout(None, np.arange(width), (None,), np.array([width]))
+            takers = [(whole_bank, np.arange(len(self.responses)))]
+            rule, unordered_rule = "ignore", None
+        else:
+            self.find_booklets()
+            booklets = self.layout.booklets
+            takers = [(booklets[b], rows) for b, rows in members(self.booklet) if b != NO_BOOKLET]
+
+        def work(part: tuple[BookletLayout, Indices]) -> T:
+            booklet, rows = part
+            own_rule = rule if booklet.ordered else unordered_rule or rule
+            return use(rows, booklet, self.score(rows, booklet, own_rule))
+
+        parts = ((b, rows[some]) for b, rows in takers for some in chunks(len(rows), width))
+        return list(each_tile(work, parts, len(self.responses)))
+
     def refuse(self, row: int, fault: Fault) -> None:
         if row not in self.faults:
+            self.faulty[row] = True
             self.faults[row] = replace(fault, person=self.responses.persons[row])
 
     def find_booklets(self) -> None:
@@ -102,8 +148,8 @@ class _Scorer:
                 for row in rows.tolist():
                     self.refuse(row, error.faults[0])
 
-    def score(self, rows: Indices, booklet: BookletLayout, rule: BlankRule) -> None:
-        """Touches only these rows, so that threads can share the persons."""
+    def score(self, rows: Indices, booklet: BookletLayout, rule: BlankRule) -> Codes:
+        """Rows × the booklet's positions. Touches only these rows, so threads can share them."""
         present = np.flatnonzero(self.source[booklet.items] >= 0)
         columns = self.source[booklet.items[present]]
         raw = self.responses.codes[rows]
@@ -115,10 +161,8 @@ class _Scorer:
         except Invalid as error:
             for row in rows[(given == BLANK).any(axis=1)].tolist():
                 self.refuse(row, error.faults[0])
-        widened = np.full((len(rows), self.codes.shape[1]), NOT_ADMINISTERED, np.int8)
-        put_columns(widened, booklet.items, given)
-        self.codes[rows] = widened
-        self.responded[rows] = given.max(axis=1, initial=OMITTED) >= 0
+        given[self.faulty[rows]] = NOT_ADMINISTERED
+        return given
 
     def _apply_keys(self, rows: Indices, raw: Codes, columns: Indices) -> Codes:
         if not self.recodes:

@@ -13,7 +13,8 @@ from anchorline.bank.document import Bank
 from anchorline.bank.layout import BookletLayout
 from anchorline.bank.scales import Scale, ScoringMethod
 from anchorline.irt.ability import Estimator
-from anchorline.irt.arrays import Codes, Flags, Floats, Indices, members
+from anchorline.irt.arrays import Codes, Flags, Floats, Indices, chunks, members, take_columns
+from anchorline.irt.threads import each_tile
 from anchorline.scoring.groups import Groups
 from anchorline.scoring.reporting import INCOMPLETE, STATUSES, Reporting, settled, status_of
 
@@ -105,10 +106,8 @@ class ScaleScorer:
         self, codes: Codes, responded: Flags, group: Indices, method: ScoringMethod | None
     ) -> pl.DataFrame:
         """The fields of `ScaleScore` for each row of `codes` (persons × the bank's items)."""
-        own = codes if len(self.columns) == codes.shape[1] else codes.take(self.columns, axis=1)
-        answered, omitted = _count(own >= 0), _count(own == OMITTED)
-        not_reached = _count(own == NOT_REACHED)
-        theta, se = self._abilities(item_scores(own), group, method or self.scale.method)
+        item_score, (answered, omitted, not_reached, unscored) = self._own_scores(codes)
+        theta, se = self._abilities(item_score, group, method or self.scale.method)
         theta[~responded] = se[~responded] = nan
         counted = (answered + omitted) * responded
         status = status_of(counted, not_reached, np.isfinite(theta), self.incomplete_share)
@@ -125,9 +124,24 @@ class ScaleScorer:
             "answered": answered,
             "omitted": omitted,
             "not_reached": not_reached,
-            "unscored": _count(codes.take(self._unscored, axis=1) >= 0),
+            "unscored": unscored,
         }
         return pl.DataFrame(columns, nan_to_null=True)
+
+    def _own_scores(self, codes: Codes) -> tuple[Codes, Any]:
+        """The scores that count; and by person, answered, omitted, not reached and unscored."""
+        scores = np.empty((len(codes), len(self.columns)), np.int8)
+        counts = np.empty((4, len(codes)), np.int32)
+
+        def fill(rows: slice) -> None:
+            own = take_columns(codes[rows], self.columns)
+            scores[rows] = item_scores(own)
+            unscored = codes[rows].take(self._unscored, axis=1) >= 0
+            kinds = own >= 0, own == OMITTED, own == NOT_REACHED, unscored
+            counts[:, rows] = [_count(kind) for kind in kinds]
+
+        list(each_tile(fill, chunks(*codes.shape), len(codes)))
+        return scores, counts
 
     def _abilities(
         self, scores: Codes, group: Indices, method: ScoringMethod
@@ -142,4 +156,8 @@ class ScaleScorer:
 
 
 def _count(flags: Flags) -> Any:
-    return np.einsum("ij->i", np.bitwise_count(np.packbits(flags, axis=1)), dtype=np.int32)
+    """By row. Sums are quickest in bytes, which can take 255 columns at a time."""
+    counts = np.zeros(len(flags), np.int32)
+    for columns in chunks(flags.shape[1], 1, 255):
+        counts += np.einsum("ij->i", flags[:, columns].view(np.uint8))
+    return counts

@@ -71,8 +71,13 @@ class Scorer:
         numbered = pl.Series([isinstance(name, int) for name in ids], dtype=pl.Boolean)
         return ScoreSheet(self.bank.id, self.version, texts, _stack(parts), faults, numbered)
 
-    def score_file(self, responses: Responses, options: ScoringOptions) -> ScoreSheet:
-        """Items that `responses` has no column for count as not administered."""
+    def score_file(
+        self, responses: Responses, options: ScoringOptions, warnings: Sequence[str] = ()
+    ) -> ScoreSheet:
+        """Items that `responses` has no column for count as not administered.
+
+        The `warnings` from reading the file go on the sheet.
+        """
         group, faults = self._file_groups(responses, options)
         parts = []
         for rows in self._parts(responses):
@@ -86,7 +91,9 @@ class Scorer:
             faults |= {rows.start + row: fault for row, fault in scored.faults.items()}
             parts.append(self._score_codes(scored.codes, group[rows], options.method))
         faults = dict(sorted(faults.items()))
-        return ScoreSheet(self.bank.id, self.version, responses.persons, _stack(parts), faults)
+        return ScoreSheet(
+            self.bank.id, self.version, responses.persons, _stack(parts), faults, warnings=warnings
+        )
 
     def _parts(self, persons: Responses | Sequence[object]) -> list[slice]:
         width = max(len(self.bank.items), _LEAST_WIDTH)

@@ -8,7 +8,6 @@ from itertools import islice
 import numpy as np
 import polars as pl
 
-from anchorline.bank.blanks import NOT_REACHED, OMITTED
 from anchorline.bank.document import Bank
 from anchorline.bank.items import Item
 from anchorline.bank.layout import Layout
@@ -19,7 +18,7 @@ from anchorline.files.responses.summary import UnusedColumn
 from anchorline.files.source import ROW, SUMMARIES
 from anchorline.irt.arrays import chunks
 from anchorline.responses.raw import Responses
-from anchorline.responses.scored import score_responses
+from anchorline.responses.scored import count_responses
 
 _ADVICE = {
     "booklet_required": " Fill in its booklet, or give adaptive=true.",
@@ -132,21 +131,19 @@ def tally(bank: Bank, layout: Layout, responses: Responses, cells: Cells, strict
             booklets=responses.booklets[rows],
             codes=responses.codes[rows],
         )
-        scored = score_responses(bank, layout, part, bank.blanks)
+        counts = count_responses(bank, layout, part, bank.blanks)
         if unordered := {
-            f.booklet or "" for f in scored.faults.values() if f.code == "order_required"
+            f.booklet or "" for f in counts.faults.values() if f.code == "order_required"
         }:
             total.unordered |= unordered
-            scored = score_responses(bank, layout, part, "ignore")
-        for block in chunks(*scored.codes.shape):
-            codes = scored.codes[block]
-            total.answered += int(np.count_nonzero(codes >= 0))
-            total.omitted += int(np.count_nonzero(codes == OMITTED))
-            total.not_reached += int(np.count_nonzero(codes == NOT_REACHED))
+            counts = count_responses(bank, layout, part, "ignore")
+        total.answered += counts.answered
+        total.omitted += counts.omitted
+        total.not_reached += counts.not_reached
         if strict:
             faults = (
                 (rows.start + i, f)
-                for i, f in scored.faults.items()
+                for i, f in counts.faults.items()
                 if f.code not in _ANSWER_FAULTS
             )
             total.faults += [_in_row(cells, *found) for found in islice(faults, MAX_FAULTS)]
