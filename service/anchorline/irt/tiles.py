@@ -21,7 +21,6 @@ Matrix = Any
 _TILE_PERSONS = 4096
 _TILE_CELLS = 1 << 19
 _SMALL_CELLS = 1 << 14  # Up to this size a tile takes any form: NumPy's overhead outweighs waste.
-_FEW_ITEMS = 160  # With no more, persons who fit one tile share it, whatever their forms.
 _FORMS_TO_A_PARENT = 2000  # A form that contains a smaller share of the others is no booklet.
 _MANY_FORMS = 20_000  # With more, and hardly any shared, looking for runs costs more than it saves.
 _SPARSE_BELOW = 0.08
@@ -77,16 +76,12 @@ def make_tiles(codes: Codes, persons: Indices | None = None) -> Iterator[Tile]:
         ]
     )
     order, starts, words = _sort_by_form(masks)
-    whole = len(order) <= _TILE_PERSONS and codes.shape[1] <= _FEW_ITEMS
     if len(starts) > max(_MANY_FORMS, 0.9 * len(order)):
         order = starts = np.arange(len(order))
-    elif not whole:
+    else:
         order, starts = _reordered(order, starts, _rank_forms(words))
     forms, bounds = masks.take(order[starts], axis=0), np.append(starts, len(order))
     persons, form = persons[order], np.arange(len(starts)).repeat(bounds[1:] - starts)
-    if whole:
-        yield _tile(codes, persons, forms, form)
-        return
     for span in _spans(forms, bounds):
         for part in chunks(span.stop - span.start, 1, _tile_rows(forms, form[span])):
             yield _tile(codes, persons[span][part], forms, form[span][part])
