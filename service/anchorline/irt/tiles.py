@@ -41,6 +41,11 @@ class Tile:
     given: Matrix
     """Forms × items: 1 where the form holds the item."""
 
+    @property
+    def load(self) -> float:
+        """Its size, as a share of a full tile's."""
+        return max(len(self.persons) / _TILE_PERSONS, self.codes.size / _TILE_CELLS)
+
     def matrix(self, values: Any) -> Matrix:
         """`values` (persons × anything) as floats, sparse if this tile is."""
         if sparse.issparse(self.given):
@@ -141,11 +146,12 @@ def _spans(forms: Any, bounds: Indices) -> Iterator[slice]:
     edges = bounds.tolist()
     start, union = 0, bits[0]
     for f in range(1, len(bits)):
-        persons, width = edges[f] - start, union.bit_count()
-        widened = union | bits[f]
-        added = widened.bit_count() - width
-        waste = persons * added + (edges[f + 1] - edges[f]) * (width + added - bits[f].bit_count())
-        if added and waste > _SMALL_CELLS:
+        if (widened := union | bits[f]) == union:
+            continue
+        width = widened.bit_count()
+        waste = (edges[f] - start) * (width - union.bit_count())
+        waste += (edges[f + 1] - edges[f]) * (width - bits[f].bit_count())
+        if waste > _SMALL_CELLS:
             yield slice(start, edges[f])
             start, widened = edges[f], bits[f]
         union = widened

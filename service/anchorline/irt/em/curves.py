@@ -13,8 +13,8 @@ from scipy.special import chdtrc
 
 from anchorline.irt.arrays import Floats
 from anchorline.irt.em.cells import Cells, runs
-from anchorline.irt.em.expectation import Posterior, Pulse, over_posteriors
 from anchorline.irt.em.population import moments
+from anchorline.irt.em.posteriors import Posterior, Pulse, over_posteriors
 from anchorline.irt.em.state import Fit
 from anchorline.irt.item import EQUAL_SLOPE_MODELS
 

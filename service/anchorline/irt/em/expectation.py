@@ -1,43 +1,23 @@
-"""The E-step: posteriors, and the expected counts that the M-step needs."""
+"""The E-step: the expected counts that the M-step needs."""
 
-from collections.abc import Callable, Iterator
 from functools import partial
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
-from anchorline.irt.arrays import Floats, Indices, row_peaks
+from anchorline.irt.arrays import Floats, Indices
 from anchorline.irt.em.population import Populations
+from anchorline.irt.em.posteriors import (
+    Posterior,
+    Pulse,
+    Stacked,
+    indicated_rows,
+    over_posteriors,
+    over_stacks,
+)
 from anchorline.irt.em.sample import Part, Sample, categories_above_zero
 from anchorline.irt.item_set import ItemSet
-from anchorline.irt.threads import each_tile
-from anchorline.irt.tiles import Matrix, add_outer
-
-_LOG_RANGE = 400.0
-
-T = TypeVar("T")
-
-Pulse = Callable[[], None]
-"""Called after every tile, so that the caller can stop a long computation."""
-
-
-class Posterior(NamedTuple):
-    """The posteriors of a part's persons."""
-
-    part: Part
-    joint: Floats
-    """Persons × nodes: each row is a posterior times some constant."""
-    moments: Floats
-    """2 × persons: the sum of each row, and of its products with θ."""
-    log_likelihood: float
-    """Weighted, but without the terms that do not depend on θ."""
-    scores: Matrix
-    indicators: Matrix
-
-    @property
-    def density(self) -> Floats:
-        """Persons × nodes, with rows that sum to 1."""
-        return self.joint * (1 / self.moments[0])[:, None]
+from anchorline.irt.tiles import add_outer
 
 
 class Expectation(NamedTuple):
@@ -55,77 +35,30 @@ class Expectation(NamedTuple):
     """Groups × nodes × nodes, if the population needs it: Σ weight · posterior · posteriorᵀ."""
 
 
-def over_posteriors(
-    work: Callable[[Posterior], T],
-    sample: Sample,
-    items: ItemSet,
-    population: Populations,
-    log_p: Floats,
-    pulse: Pulse,
-) -> Iterator[tuple[Part, T]]:
-    """Each part, with what `work` makes of its posteriors, perhaps in another thread.
-
-    `log_p` is `items.log_probabilities(population.nodes)`.
-    """
-    nodes, log_weights = population.nodes, population.log_weights
-    log_zero, slopes = log_p.take(items.first_row[:-1], axis=0), items.slopes
-    powers = np.ones((len(nodes), 2))
-    powers[:, 1] = nodes
-
-    def of_part(part: Part) -> tuple[Part, T]:
-        scores = part.scores.astype(np.float64, copy=False)
-        indicators = part.indicators.astype(np.float64, copy=False)
-        by_form = part.tile.given @ log_zero.take(part.items, axis=0)
-        by_form += log_weights[part.group]
-        joint = by_form.take(part.tile.form, axis=0)
-        add_outer(joint, scores @ slopes[part.items], nodes)
-        if len(part.indicated_columns):
-            owners = part.items[part.indicated_columns]
-            joint += indicators @ (log_p[_indicated_rows(part, items)] - log_zero[owners])
-        peak: Floats | float = 0.0
-        if not _in_range(joint):
-            peak = row_peaks(joint)
-            joint -= peak[:, None]
-        np.exp(joint, out=joint)
-        moments = (joint @ powers).T
-        log_likelihood = part.weights @ (np.log(moments[0]) + peak)
-        return part, work(Posterior(part, joint, moments, log_likelihood, scores, indicators))
-
-    for done in each_tile(of_part, sample.parts, sample.persons.sum()):
-        yield done
-        pulse()
-
-
 class _Sums(NamedTuple):
-    """One part's share of an `Expectation`."""
+    """One stack's share of an `Expectation`."""
 
+    group: int
     log_likelihood: float
     mass: Floats
-    takers: Floats
-    score_by_theta: Floats
-    indicated: Floats | float
-    overlap: Floats | float
+    overlap: Floats | None
+    by_part: list[tuple[Part, Floats, Floats, Floats | None]]
+    """By column, the takers at each node and Σ x·θ; by indicator, the persons at each node."""
 
 
-def _sums(posterior: Posterior, with_overlap: bool) -> _Sums:
-    part, joint, (total, by_theta) = posterior.part, posterior.joint, posterior.moments
-    factors = np.divide(part.weights, total, out=part.by_form.data)
-    by_form = part.by_form @ joint
-    indicated: Floats | float = 0.0
-    overlap: Floats | float = 0.0
-    if len(part.indicated_columns):
-        indicated = posterior.indicators.T @ (joint * factors[:, None])
+def _sums(found: Stacked, sample: Sample, with_overlap: bool) -> _Sums:
+    stack, joint, (total, by_theta), log_likelihood, responses = found
+    factors = np.divide(stack.weights, total, out=stack.by_form.data)
+    by_form, theta = stack.by_form @ joint, by_theta * factors
+    by_part, overlap = [], None
+    for (number, at, forms), (scores, indicators) in zip(stack.places, responses, strict=True):
+        part = sample.parts[number]
+        indicated = None if indicators is None else indicators.T @ (joint[at] * factors[at, None])
+        by_part.append((part, part.tile.given.T @ by_form[forms], theta[at] @ scores, indicated))
     if with_overlap:
-        joint *= (np.sqrt(part.weights) / total)[:, None]
+        joint *= (np.sqrt(stack.weights) / total)[:, None]
         overlap = joint.T @ joint
-    return _Sums(
-        posterior.log_likelihood,
-        np.add.reduce(by_form),
-        part.tile.given.T @ by_form,
-        (by_theta * factors) @ posterior.scores,
-        indicated,
-        overlap,
-    )
+    return _Sums(stack.group, log_likelihood, np.add.reduce(by_form), overlap, by_part)
 
 
 class EStep:
@@ -160,16 +93,17 @@ class EStep:
         takers = np.zeros((len(items), len(self._slope)))
         mass = np.zeros((len(log_likelihood), len(self._slope)))
         overlap = np.zeros((*mass.shape, mass.shape[1])) if population.needs_overlap else None
-        work = partial(_sums, with_overlap=population.needs_overlap)
-        for part, sums in over_posteriors(work, self._sample, items, population, log_p, pulse):
-            log_likelihood[part.group] += sums.log_likelihood
-            mass[part.group] += sums.mass
-            takers[part.items] += sums.takers
-            lacking[part.items] += sums.score_by_theta
+        work = partial(_sums, sample=self._sample, with_overlap=population.needs_overlap)
+        for sums in over_stacks(work, self._sample, items, population, log_p, pulse):
+            log_likelihood[sums.group] += sums.log_likelihood
+            mass[sums.group] += sums.mass
             if overlap is not None:
-                overlap[part.group] += sums.overlap
-            if len(part.indicated_columns):
-                counts[_indicated_rows(part, items)] += sums.indicated
+                overlap[sums.group] += sums.overlap
+            for part, own_takers, score_by_theta, indicated in sums.by_part:
+                takers[part.items] += own_takers
+                lacking[part.items] += score_by_theta
+                if indicated is not None:
+                    counts[indicated_rows(part, items)] += indicated
         if not items.sufficient.all():
             takers -= items.by_item(counts - self._constant)
         counts[self._zero_rows] += takers
@@ -189,21 +123,10 @@ def observed_counts(
         part, joint, factors = posterior.part, posterior.joint, posterior.part.weights
         columns, scores = categories_above_zero(categories[part.items])
         rows = items.first_row[part.items[columns]] + scores - 1
-        joint *= (factors / posterior.moments[0])[:, None]
+        joint *= (factors / posterior.total)[:, None]
         return rows, part.tile.indicators(columns, scores - 1).T @ joint, joint.sum(axis=0)
 
     for part, (rows, own, total) in over_posteriors(count, sample, items, population, log_p, pulse):
         counts[part.group, rows] += own
         mass[part.group] += total
     return counts, mass
-
-
-def _in_range(log_joint: Floats) -> bool:
-    """Whether no row can overflow or vanish, so that the search for each one's peak can go."""
-    return bool(
-        log_joint.max() < _LOG_RANGE and log_joint[:, log_joint.shape[1] // 2].min() > -_LOG_RANGE
-    )
-
-
-def _indicated_rows(part: Part, items: ItemSet) -> Indices:
-    return items.first_row[part.items[part.indicated_columns]] + part.indicated_scores

@@ -9,9 +9,9 @@ import numpy as np
 
 from anchorline.irt.arrays import Floats
 from anchorline.irt.em import grid
-from anchorline.irt.em.expectation import Pulse, over_posteriors
 from anchorline.irt.em.loop import iterations
 from anchorline.irt.em.population import Histograms, Normals, moments
+from anchorline.irt.em.posteriors import Pulse, over_posteriors
 from anchorline.irt.em.sample import Sample
 from anchorline.irt.em.specification import Specification
 from anchorline.irt.em.start import starting_values

@@ -14,9 +14,10 @@ from scipy import sparse
 
 from anchorline.irt.arrays import Floats, Indices
 from anchorline.irt.em.cells import Cells, runs
-from anchorline.irt.em.expectation import EStep, Posterior, Pulse, over_posteriors
+from anchorline.irt.em.expectation import EStep
 from anchorline.irt.em.item_step import free_items, made_up_counts, scoring_terms
 from anchorline.irt.em.population import Populations, made_up_members
+from anchorline.irt.em.posteriors import Posterior, Pulse, over_posteriors
 from anchorline.irt.em.state import Fit
 from anchorline.irt.item_set import ItemSet
 from anchorline.irt.models.family import Family

@@ -10,10 +10,11 @@ import numpy as np
 
 from anchorline.irt.arrays import Floats
 from anchorline.irt.em.anderson import Anderson
-from anchorline.irt.em.expectation import EStep, Expectation, Pulse
+from anchorline.irt.em.expectation import EStep, Expectation
 from anchorline.irt.em.item_step import ItemStep, free_items, improve_items, made_up_counts
 from anchorline.irt.em.metric import MetricStep
 from anchorline.irt.em.population import Histograms, Populations
+from anchorline.irt.em.posteriors import Pulse
 from anchorline.irt.em.state import Fit
 from anchorline.irt.item_set import ItemSet
 

@@ -7,9 +7,10 @@ import numpy as np
 from anchorline.irt.arrays import Flags, Floats
 from anchorline.irt.em.deviations import Deviations, deviations
 from anchorline.irt.em.drift import ScoreTests, anchor_tests, group_tests
-from anchorline.irt.em.expectation import Pulse, observed_counts
+from anchorline.irt.em.expectation import observed_counts
 from anchorline.irt.em.fit import refit, standardised
 from anchorline.irt.em.information import observed_information
+from anchorline.irt.em.posteriors import Pulse
 from anchorline.irt.em.start import on_rating_scales
 from anchorline.irt.em.state import Fit
 from anchorline.irt.em.uncertainty import Uncertainty

@@ -1,5 +1,6 @@
 """Weighted responses in groups, arranged for repeated E-steps."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -28,8 +29,6 @@ class Part:
     """Persons × the categories above 0 of the other items."""
     indicated_columns: Indices
     indicated_scores: Indices
-    by_form: Matrix
-    """Forms × persons, sparse: room for the factor of each person, which every E-step rewrites."""
 
     @property
     def sparse(self) -> bool:
@@ -37,8 +36,39 @@ class Part:
 
 
 @dataclass(frozen=True, eq=False)
+class Stack:
+    """Parts of one group that are small enough to share each pass over persons × nodes."""
+
+    group: int
+    places: tuple[tuple[int, slice, slice], ...]
+    """Each part's number in the sample, and where its persons and its forms lie here."""
+    weights: Floats
+    form: Indices
+    by_form: Matrix
+    """Forms × persons, sparse: room for the factor of each person, which every E-step rewrites."""
+
+    @classmethod
+    def of(cls, parts: Sequence[Part], numbers: Sequence[int]) -> "Stack":
+        places, weights, form, persons, forms = [], [], [], slice(0, 0), slice(0, 0)
+        for number in numbers:
+            part = parts[number]
+            persons = slice(persons.stop, persons.stop + len(part.weights))
+            forms = slice(forms.stop, forms.stop + len(part.tile.form_starts))
+            places.append((number, persons, forms))
+            weights.append(part.weights)
+            form.append(part.tile.form + forms.start)
+        joined = np.concatenate(form)
+        starts = joined.searchsorted(np.arange(forms.stop + 1))
+        by_form = sparse.csr_array(
+            (np.ones(persons.stop), np.arange(persons.stop), starts), (forms.stop, persons.stop)
+        )
+        return cls(part.group, tuple(places), np.concatenate(weights), joined, by_form)
+
+
+@dataclass(frozen=True, eq=False)
 class Sample:
     parts: tuple[Part, ...]
+    stacks: tuple[Stack, ...]
     item_of: Indices
     """Groups × columns of the response matrix: the item whose parameters apply."""
     persons: Indices
@@ -67,13 +97,14 @@ class Sample:
         for part in parts:
             own = _counts(part, items.max_scores[part.items].max(initial=0))
             counts[part.group, part.items, : own.shape[1]] += own
-        return cls(parts, np.tile(np.arange(len(items)), (len(persons), 1)), persons, counts)
+        item_of = np.arange(len(items))[None].repeat(len(persons), axis=0)
+        return cls(parts, tuple(_stacks(parts)), item_of, persons, counts)
 
     @property
     def totals(self) -> Floats:
         """The sum of the weights in each group."""
-        sums = [part.weights.sum() for part in self.parts]
-        return np.bincount([part.group for part in self.parts], sums).astype(float)
+        sums = [stack.weights.sum() for stack in self.stacks]
+        return np.bincount([stack.group for stack in self.stacks], sums).astype(float)
 
     def with_items(self, item_of: Indices) -> "Sample":
         parts = (replace(part, items=item_of[part.group, part.tile.items]) for part in self.parts)
@@ -90,6 +121,16 @@ def categories_above_zero(max_scores: Indices) -> tuple[Indices, Indices]:
     """The column and the score of each category above 0."""
     columns = np.repeat(np.arange(len(max_scores)), max_scores)
     return columns, np.arange(len(columns)) - (np.cumsum(max_scores) - max_scores)[columns] + 1
+
+
+def _stacks(parts: Sequence[Part]) -> Iterator[Stack]:
+    start, load = 0, 0.0
+    for number, part in enumerate(parts):
+        load += part.tile.load
+        if number > start and (load > 1 or part.group != parts[start].group):
+            yield Stack.of(parts, range(start, number))
+            start, load = number, part.tile.load
+    yield Stack.of(parts, range(start, len(parts)))
 
 
 def _counts(part: Part, max_score: int) -> Floats:
@@ -111,9 +152,4 @@ def _part(tile: Tile, group: int, weights: Floats, items: ItemSet, widen: bool) 
     indicators = tile.codes.take(columns, axis=1) == values.astype(np.int8)
     if widen or sparse.issparse(tile.given):
         scores, indicators = tile.matrix(scores), tile.matrix(indicators)
-    persons = len(weights)
-    by_form = sparse.csr_array(
-        (np.ones(persons), np.arange(persons), np.append(tile.form_starts, persons)),
-        shape=(len(tile.form_starts), persons),
-    )
-    return Part(tile, group, weights, tile.items, scores, indicators, columns, values, by_form)
+    return Part(tile, group, weights, tile.items, scores, indicators, columns, values)

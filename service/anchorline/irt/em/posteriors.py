@@ -1,0 +1,131 @@
+"""Each person's posterior on the nodes, a stack of persons at a time."""
+
+from collections.abc import Callable, Iterator
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+
+from anchorline.irt.arrays import Floats, Indices, row_peaks
+from anchorline.irt.em.population import Populations
+from anchorline.irt.em.sample import Part, Sample, Stack
+from anchorline.irt.item_set import ItemSet
+from anchorline.irt.threads import each_tile
+from anchorline.irt.tiles import Matrix, add_outer
+
+_LOG_RANGE = 400.0
+
+T = TypeVar("T")
+
+Pulse = Callable[[], None]
+"""Called after every tile, so that the caller can stop a long computation."""
+
+
+class Posterior(NamedTuple):
+    """The posteriors of a part's persons."""
+
+    part: Part
+    joint: Floats
+    """Persons × nodes: each row is a posterior times some constant."""
+    total: Floats
+    """The sum of each row."""
+
+    @property
+    def density(self) -> Floats:
+        """Persons × nodes, with rows that sum to 1."""
+        return self.joint * (1 / self.total)[:, None]
+
+
+class Stacked(NamedTuple):
+    """The posteriors of a stack's persons."""
+
+    stack: Stack
+    joint: Floats
+    moments: Floats
+    """2 × persons: the sum of each row of `joint`, and of its products with θ."""
+    log_likelihood: float
+    """Weighted, but without the terms that do not depend on θ."""
+    responses: list[tuple[Matrix, Matrix | None]]
+    """By part: its `scores`, and its `indicators` if it has any, as floats."""
+
+
+def over_posteriors(
+    work: Callable[[Posterior], T],
+    sample: Sample,
+    items: ItemSet,
+    population: Populations,
+    log_p: Floats,
+    pulse: Pulse,
+) -> Iterator[tuple[Part, T]]:
+    """Each part, with what `work` makes of its posteriors, perhaps in another thread.
+
+    `log_p` is `items.log_probabilities(population.nodes)`.
+    """
+
+    def of_parts(found: Stacked) -> list[tuple[Part, T]]:
+        return [
+            (part := sample.parts[n], work(Posterior(part, found.joint[at], found.moments[0, at])))
+            for n, at, _ in found.stack.places
+        ]
+
+    for done in over_stacks(of_parts, sample, items, population, log_p, pulse):
+        yield from done
+
+
+def over_stacks(
+    work: Callable[[Stacked], T],
+    sample: Sample,
+    items: ItemSet,
+    population: Populations,
+    log_p: Floats,
+    pulse: Pulse,
+) -> Iterator[T]:
+    """As `over_posteriors`, for work that is best done on a whole stack."""
+    nodes, log_weights = population.nodes, population.log_weights
+    log_zero, slopes = log_p.take(items.first_row[:-1], axis=0), items.slopes
+    powers = np.ones((len(nodes), 2))
+    powers[:, 1] = nodes
+
+    def of_stack(stack: Stack) -> T:
+        by_form, statistic = np.empty((stack.form[-1] + 1, len(nodes))), np.empty(len(stack.form))
+        responses, gains = [], []
+        for number, persons, forms in stack.places:
+            part, indicators = sample.parts[number], None
+            scores = part.scores.astype(np.float64, copy=False)
+            by_form[forms] = part.tile.given @ log_zero.take(part.items, axis=0)
+            statistic[persons] = scores @ slopes.take(part.items)
+            if len(part.indicated_columns):
+                indicators = part.indicators.astype(np.float64, copy=False)
+                owners = part.items[part.indicated_columns]
+                gain = log_p[indicated_rows(part, items)] - log_zero[owners]
+                gains.append((persons, indicators @ gain))
+            responses.append((scores, indicators))
+        by_form += log_weights[stack.group]
+        joint = by_form.take(stack.form, axis=0)
+        add_outer(joint, statistic, nodes)
+        for persons, gain in gains:
+            joint[persons] += gain
+        peak: Floats | float = 0.0
+        if not _in_range(joint):
+            peak = row_peaks(joint)
+            joint -= peak[:, None]
+        np.exp(joint, out=joint)
+        moments = (joint @ powers).T
+        log_likelihood = stack.weights @ (np.log(moments[0]) + peak)
+        return work(Stacked(stack, joint, moments, log_likelihood, responses))
+
+    for number, done in enumerate(each_tile(of_stack, sample.stacks, sample.persons.sum())):
+        yield done
+        for _ in sample.stacks[number].places:
+            pulse()
+
+
+def indicated_rows(part: Part, items: ItemSet) -> Indices:
+    """The row of each of the part's `indicators` in a table by category."""
+    return items.first_row[part.items[part.indicated_columns]] + part.indicated_scores
+
+
+def _in_range(log_joint: Floats) -> bool:
+    """Whether no row can overflow or vanish, so that the search for each one's peak can go."""
+    return bool(
+        log_joint.max() < _LOG_RANGE and log_joint[:, log_joint.shape[1] // 2].min() > -_LOG_RANGE
+    )
