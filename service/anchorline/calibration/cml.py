@@ -14,8 +14,8 @@ from anchorline.errors import Invalid
 from anchorline.irt.ability import estimate_abilities
 from anchorline.irt.arrays import Codes, Progress, stage
 from anchorline.irt.cml.fit import ConditionalFit, fit_cml
-from anchorline.irt.em.expectation import Pulse
 from anchorline.irt.em.fit import fit_population, posterior_moments, standardised
+from anchorline.irt.em.posteriors import Pulse
 from anchorline.irt.em.review import Review
 from anchorline.irt.em.state import Fit
 from anchorline.irt.raw_scores import informative

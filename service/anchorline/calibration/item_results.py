@@ -20,7 +20,8 @@ from anchorline.calibration.result import (
 from anchorline.irt.arrays import Floats, members
 from anchorline.irt.em.curves import ItemCurve, item_curves
 from anchorline.irt.em.deviations import deviations
-from anchorline.irt.em.expectation import Pulse, observed_counts
+from anchorline.irt.em.expectation import observed_counts
+from anchorline.irt.em.posteriors import Pulse
 from anchorline.irt.em.review import Misfit, Review, Rule
 from anchorline.irt.item import EQUAL_SLOPE_MODELS, ItemModel
 
