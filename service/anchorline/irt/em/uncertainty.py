@@ -5,12 +5,14 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import linalg, sparse
 
-from anchorline.irt.arrays import Floats, Indices
+from anchorline.irt.arrays import Floats, Indices, chunks
 from anchorline.irt.em.information import Tilts
 from anchorline.irt.em.item_step import FreeItems, free_items
 from anchorline.irt.em.state import Fit
 from anchorline.irt.threads import working_on_matrix
 from anchorline.irt.tiles import Matrix
+
+_STRIP_CELLS = 1 << 17
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,13 +28,12 @@ class Uncertainty:
     def of(cls, fit: Fit, information: Floats) -> "Uncertainty":
         batches = free_items(fit.items, fit.specification)
         basis = _free_directions(fit, batches)
-        curvature = information.copy()
-        for batch in batches:
-            _, _, prior = batch.prior(fit.items.parameters[batch.slots])
-            curvature[batch.slots[:, :, None], batch.slots[:, None, :]] += prior
-        with working_on_matrix(basis.shape[1]):
-            inverse, definite = _inverse(basis.T @ (basis.T @ curvature).T)
-        return cls(fit, information, basis @ (basis @ inverse).T, definite)
+        curvature = _projected(basis.T.tocsr(), information)
+        priors = (basis.T @ _prior_curvature(fit, batches, len(information)) @ basis).tocoo()
+        curvature[priors.row, priors.col] += priors.data
+        with working_on_matrix(len(curvature)):
+            inverse, definite = _inverse(curvature)
+        return cls(fit, information, _projected(basis, inverse), definite)
 
     def item_errors(self) -> list[Floats]:
         """By item, the standard errors of (slope, thresholds…, guess), by the delta method."""
@@ -94,17 +95,38 @@ def _free_directions(fit: Fit, batches: list[FreeItems]) -> Matrix:
     return basis
 
 
+def _prior_curvature(fit: Fit, batches: list[FreeItems], size: int) -> Matrix:
+    total = sparse.csr_array((size, size))
+    for batch in batches:
+        _, _, blocks = batch.prior(fit.items.parameters[batch.slots])
+        rows, columns = np.broadcast_arrays(batch.slots[:, :, None], batch.slots[:, None, :])
+        total += sparse.coo_array((blocks.ravel(), (rows.ravel(), columns.ravel())), total.shape)
+    return total
+
+
+def _projected(basis: Matrix, matrix: Floats) -> Floats:
+    """basis · matrix · basisᵀ, in strips: transposing a large matrix whole is slow."""
+    projected = np.empty((basis.shape[0],) * 2)
+    for rows in chunks(len(projected), len(matrix), _STRIP_CELLS):
+        projected[rows] = (basis @ (basis[rows] @ matrix).T).T
+    return projected
+
+
 def _inverse(matrix: Floats) -> tuple[Floats, bool]:
-    """Of a symmetric matrix, and whether that is positive definite."""
+    """Of a symmetric matrix, which is overwritten, and whether that is positive definite."""
     if not len(matrix):
         return matrix, True
     scale = 1 / np.sqrt(np.maximum(np.diag(matrix), 1e-12))
-    scaled = matrix * scale * scale[:, None]
-    factor, failed = linalg.lapack.dpotrf(scaled)
+    matrix *= scale
+    matrix *= scale[:, None]
+    factor, failed = linalg.lapack.dpotrf(matrix.T)
     if failed:
-        values, vectors = np.linalg.eigh(scaled)
+        values, vectors = np.linalg.eigh(matrix)
         inverse = (vectors / np.maximum(values, 1e-10)) @ vectors.T
     else:
-        inverse = linalg.lapack.dpotri(factor, overwrite_c=True)[0]
-        inverse += np.triu(inverse, 1).T
-    return inverse * scale * scale[:, None], not failed
+        triangle = linalg.lapack.dpotri(factor, overwrite_c=True)[0]
+        inverse = np.add(triangle, triangle.T, out=matrix)
+        np.fill_diagonal(inverse, triangle.diagonal())
+    inverse *= scale
+    inverse *= scale[:, None]
+    return inverse, not failed
