@@ -85,6 +85,12 @@ def test_reading_ahead_keeps_an_error_in_its_place():
         next(ahead)
 
 
+def test_nothing_is_read_beside_a_part_that_forbids_it():
+    parts = iter(range(4))
+    ahead = read_ahead(parts, beside=lambda part: part > 0)
+    assert (next(ahead), next(parts), list(ahead)) == (0, 1, [2, 3])
+
+
 def test_a_refused_file_leaves_no_thread(any_batches):
     before = set(threading.enumerate())
     text = "person,item,response\n,q1,1\n" + "a,q1,1\n" * 20

@@ -4,6 +4,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, S
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 from typing import TypeVar
 from unicodedata import normalize
 
@@ -17,7 +18,7 @@ HEADER_SEARCH_ROWS = 50
 BLANK_WORDS = ("na", "n/a", "#n/a", "<na>", "nan", "null", "#null!", ".")
 SUMMARIES = frozenset({"total", "totals", "sum", "mean", "average", "sd"})
 
-# The texts seen so far in some columns, by position. The caller may extend them between batches.
+# The texts seen so far in some columns, by position. The caller may append to them at any time.
 Vocabulary = Mapping[int, pl.Enum]
 
 T = TypeVar("T")
@@ -57,12 +58,16 @@ class Source:
     """Complete once the batches have been read."""
 
 
-def read_ahead(parts: Iterator[T]) -> Iterator[T]:
-    """The same parts and errors in the same order, each made while the one before is in use."""
+def read_ahead(parts: Iterator[T], beside: Callable[[T], bool] = lambda _: True) -> Iterator[T]:
+    """The same parts and errors in order, but the next is made while one is in use.
+
+    Where `beside` is false of a part, the next waits until it is asked for.
+    """
+    following = partial(next, parts, None)
     with ThreadPoolExecutor(1) as pool:
-        coming = pool.submit(next, parts, None)
-        while (part := coming.result()) is not None:
-            coming = pool.submit(next, parts, None)
+        take: Callable[[], T | None] = following
+        while (part := take()) is not None:
+            take = pool.submit(following).result if beside(part) else following
             yield part
 
 

@@ -32,6 +32,7 @@ from anchorline.files.responses.wide import collect_wide
 from anchorline.files.source import BLANK_WORDS, ROW, Source, as_batch, refusal
 from anchorline.files.tables import open_table
 from anchorline.irt.arrays import Codes, chunks
+from anchorline.irt.threads import each_tile
 from anchorline.responses.raw import Responses
 
 Purpose = Literal["dataset", "scoring"]
@@ -246,7 +247,10 @@ class _Reading:
 def _side_by_side(columns: list[Codes], persons: int) -> Codes:
     """Persons × items, transposed in pieces that stay in the cache."""
     codes = np.empty((persons, len(columns)), np.int8)
+
+    def fill(rows: slice) -> None:
+        codes[rows] = np.stack([column[rows] for column in columns]).T
+
     if columns:
-        for rows in chunks(persons, 1, 4000):
-            codes[rows] = np.stack([column[rows] for column in columns]).T
+        list(each_tile(fill, chunks(persons, 1, 8000), persons))
     return codes

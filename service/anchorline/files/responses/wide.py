@@ -16,7 +16,7 @@ from anchorline.files.responses.cells import (
     too_many_answers,
 )
 from anchorline.files.responses.columns import Columns
-from anchorline.files.source import ROW, Source, tidy
+from anchorline.files.source import ROW, Source, read_ahead, tidy
 from anchorline.irt.arrays import Flags
 
 
@@ -35,13 +35,20 @@ class _Vocabulary:
         self.texts = {c: list(usual[item]) for c, item in self.items.items()}
         self.enums = {c: enums[usual[item]] for c, item in self.items.items()}
 
+    def is_coded(self, batch: pl.DataFrame) -> bool:
+        return not self._text_columns(batch)
+
+    def _text_columns(self, batch: pl.DataFrame) -> list[str]:
+        types = batch.dtypes
+        return [str(c) for c in self.enums if types[c] == pl.String]
+
     def encode(self, batch: pl.DataFrame) -> TextCodes:
         """Items × rows."""
-        types = batch.dtypes
-        if texts := [str(c) for c in self.enums if types[c] == pl.String]:
+        if texts := self._text_columns(batch):
             for found in batch.select(pl.col(texts).drop_nulls().unique().implode()):
                 self._learn(int(found.name), found[0].head(MAX_TEXTS + 1))
             batch = batch.cast({c: self.enums[int(c)] for c in texts})
+        types = batch.dtypes
         columns = batch.with_columns(pl.col(pl.Enum).to_physical()).get_columns()
         cells = pl.concat([columns[c] for c in self.enums]).fill_null(EMPTY)
         codes = cells.to_numpy(writable=True).reshape(len(self.enums), batch.height)
@@ -73,7 +80,8 @@ def collect_wide(source: Source, columns: Columns, bank: Bank, scored: bool) -> 
     frames = [pl.DataFrame(schema={**dict.fromkeys(texts, pl.String()), ROW: pl.Int64()})]
     parts = [np.empty((len(columns.items), 0), np.uint8)]
     count = 0
-    for batch in source.batches(vocabulary.enums):
+    # A batch of text takes many times the room, and has texts to learn that make the next smaller.
+    for batch in read_ahead(source.batches(vocabulary.enums), beside=vocabulary.is_coded):
         codes = vocabulary.encode(batch)
         people = batch.select(*(tidy(pl.col(c)) for c in texts), ROW)
         if columns.person is not None and people[str(columns.person)].has_nulls():
