@@ -200,12 +200,12 @@ def test_a_download_says_who_is_missing_from_it(http):
     post, names = sign_in(http), ",".join(item.id for item in study.bank.items)
     table = f"person,{names}\na{',1' * 10}\nb,{{}}{',' * 9}\n"
     scored = post("banks/quiz/score-file", files={"file": ("f.csv", table.format(7))})
-    assert "could not be scored: 1 of 2" in unquote(scored.headers["Download-Warning"])
+    assert "could not be scored: 1 of 2" in unquote(scored.headers["File-Warnings"])
     summed = post("banks/quiz/score-file", files={"file": ("f.csv", table.format(1) + "Mean,1")})
-    assert "'Mean'" in unquote(summed.headers["Download-Warning"])
+    assert "'Mean'" in unquote(summed.headers["File-Warnings"])
     dataset = post("banks/quiz/datasets", files={"file": ("f.csv", table.format(""))}).url.path
     grades = post(f"{dataset.removeprefix('/console/')}/gradebook", format="moodle", points="100")
-    assert "so no row: 1" in unquote(grades.headers["Download-Warning"])
+    assert "so no row: 1" in unquote(grades.headers["File-Warnings"])
 
 
 def test_a_bank_of_two_thousand_items_is_paged_and_searched(http):

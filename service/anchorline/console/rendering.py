@@ -11,7 +11,7 @@ from fastapi.responses import HTMLResponse, RedirectResponse
 from jinja2 import ChoiceLoader, PackageLoader
 
 from anchorline.errors import AnchorlineError
-from anchorline.headers import encode_warnings
+from anchorline.headers import WARNINGS, encode_warnings
 from anchorline.options import options_of
 from anchorline.report.rendering import TEMPLATES as REPORT_TEMPLATES
 from anchorline.scoring.reporting import shown
@@ -71,5 +71,5 @@ def download(content: bytes, name: str, warnings: Sequence[str] = ()) -> Respons
     """`name` is made of ids that the service has checked. The page's script shows `warnings`."""
     headers = _PRIVATE | {"Content-Disposition": f'attachment; filename="{name}"'}
     if warnings:
-        headers["Download-Warning"] = encode_warnings(warnings)
+        headers[WARNINGS] = encode_warnings(warnings)
     return Response(content, headers=headers, media_type="application/octet-stream")

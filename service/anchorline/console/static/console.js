@@ -35,7 +35,7 @@ async function send(form, button) {
     location.assign(response.url);
   } else if (file) {
     await save(response, file[1]);
-    const warning = decodeURIComponent(response.headers.get("Download-Warning") ?? "");
+    const warning = decodeURIComponent(response.headers.get("File-Warnings") ?? "");
     const saved = box(warning ? "look" : "fine", `Saved as ${file[1]}.`);
     for (const textContent of warning.split("\n").filter(Boolean)) {
       saved.append(Object.assign(document.createElement("p"), { textContent }));
