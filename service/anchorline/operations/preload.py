@@ -18,3 +18,4 @@ for name in (
     "sqlalchemy.dialects.sqlite",
 ):
     import_module(name)
+import_module("anchorline.files.text").to_utf8(b"person")  # chardet sets itself up on first use.
