@@ -23,7 +23,11 @@ class PartialCredit(Family):
 
     def log_probabilities(self, parameters: Floats, theta: Floats) -> Floats:
         # Categories come first, so that each operation runs over one long stretch of memory.
-        logits = parameters @ _design(parameters.shape[1], theta)
+        items, categories = parameters.shape
+        lines = np.zeros((categories, items, 2))
+        lines[:, :, 0] = np.arange(categories)[:, None] * parameters[:, 0]
+        lines[1:, :, 1] = parameters[:, 1:].T
+        logits = lines @ np.array([theta, np.ones(len(theta))])
         logits -= logits.max(axis=0)
         logits -= np.log(np.exp(logits).sum(axis=0))
         return logits.swapaxes(0, 1)
@@ -48,13 +52,6 @@ class PartialCredit(Family):
 
     def step_multiples(self, max_score: int) -> Floats:
         return np.arange(1.0, max_score + 1)
-
-
-def _design(categories: int, theta: Floats) -> Floats:
-    """Categories × P × nodes: the factor of each parameter in each category's logit."""
-    design = _identity(categories).repeat(len(theta), axis=2)
-    design[:, 0] = _gaps(categories)[:, :1] * theta
-    return design
 
 
 def _residuals(p: Floats) -> Floats:
