@@ -202,3 +202,14 @@ def test_tables_past_the_limit_are_refused(monkeypatch):
     monkeypatch.setattr(grid, "MAX_TABLE_CELLS", 1000)
     with pytest.raises(Invalid, match="7 items"):
         estimate_abilities(MIXED, np.zeros((1, 7), np.int8), "eap")
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_the_order_of_sums_moves_no_estimate_by_more_than_rounding(method):
+    """Processors sum in different orders, as reversing the items does."""
+    rng = np.random.default_rng(4)
+    items = random_items(rng, 24, models=["2pl", "gpcm", "grm"])
+    codes = draw_scores(items, rng.normal(size=300), rng)
+    found = estimate_abilities(items, codes, method)
+    again = estimate_abilities(items[::-1], codes[:, ::-1], method)
+    assert_allclose([again.theta, again.se], [found.theta, found.se], rtol=0, atol=1e-12)

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
+from numpy.polynomial import chebyshev
 
 from anchorline.irt.ability.grid import DEGREE, UNIT_NODES, UNIT_WEIGHTS, Grid, roughness
 from anchorline.irt.ability.patterns import Patterns, Table
@@ -21,8 +22,11 @@ _FLAT_LOGIT = 30.0  # This far from its thresholds, an item's curves have levell
 _TIE = 1e-9  # Maxima closer than this in height are equally high.
 _LEAST_INFORMATION = 1e-250
 _LEAST_CURVATURE = 1e-20
-_POWERS = np.arange(DEGREE + 1)
-_TO_POLYNOMIAL = np.linalg.inv(np.vander(UNIT_NODES, increasing=True))
+_PLACES = np.arange(DEGREE + 1)
+# Polynomials are Chebyshev series. With powers of x, rounding would move a root by 1e-10.
+_TO_POLYNOMIAL = np.linalg.inv(chebyshev.chebvander(UNIT_NODES, DEGREE))
+_DERIVATIVE = chebyshev.chebder(np.eye(DEGREE + 1))
+_TO_PANEL_END = -chebyshev.chebint(_TO_POLYNOMIAL, lbnd=1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,7 +78,7 @@ class Modes:
             # J / 2I can turn sharply between items, where I times the equation stays smooth.
             weights = _on_panels(information, patterns.form[person], panel)
             x, slope = _solve(values * weights, place)
-            at_root = _evaluate(_TO_POLYNOMIAL @ weights, _powers(x))
+            at_root = _evaluate(_TO_POLYNOMIAL @ weights, _terms(x))
             slope /= np.maximum(at_root, weights.min(axis=0) / 2)
         else:
             x, slope = _solve(values, place)
@@ -116,9 +120,8 @@ class Modes:
         half = np.diff(self.grid.edges) / 2
         inner = equation[:, :-1].reshape(len(equation), -1, DEGREE) @ UNIT_WEIGHTS[:-1]
         to_end = ((inner + equation[:, DEGREE::DEGREE] * UNIT_WEIGHTS[-1]) * half).cumsum(axis=1)
-        antiderivative = _TO_POLYNOMIAL @ _on_panels(equation, row, panel) / (_POWERS[:, None] + 1)
-        beyond = _evaluate(antiderivative, 1 - _powers(x) * x) * half[panel]
-        return to_end[row, panel] - beyond, to_end[:, -1]
+        beyond = chebyshev.chebval(x, _TO_PANEL_END @ _on_panels(equation, row, panel), False)
+        return to_end[row, panel] - beyond * half[panel], to_end[:, -1]
 
 
 def _span(items: ItemSet) -> tuple[float, float]:
@@ -134,19 +137,21 @@ def _span(items: ItemSet) -> tuple[float, float]:
 
 def _on_panels(table: Floats, rows: Indices, panels: Indices) -> Floats:
     """A panel's nodes × len(rows): the values of one panel from each of those rows."""
-    return table.take(rows * table.shape[1] + panels * DEGREE + _POWERS[:, None])
+    return table.take(rows * table.shape[1] + panels * DEGREE + _PLACES[:, None])
 
 
-def _powers(x: Floats) -> Floats:
-    powers = np.ones((DEGREE + 1, len(x)))
-    powers[1] = x
-    for known in (1, 2, 4, 8):
-        np.multiply(powers[1 : known + 1], powers[known], out=powers[known + 1 : 2 * known + 1])
-    return powers
+def _terms(x: Floats) -> Floats:
+    """Degrees × x: the Chebyshev polynomials, by T(n + k) = 2·T(n)·T(k) − T(n − k)."""
+    terms = np.ones((DEGREE + 1, len(x)))
+    terms[1] = x
+    for n in (1, 2, 4, 8):
+        higher = np.multiply(terms[1 : n + 1], 2 * terms[n], out=terms[n + 1 : 2 * n + 1])
+        higher -= terms[n - 1 :: -1]
+    return terms
 
 
-def _evaluate(coefficients: Floats, powers: Floats) -> Floats:
-    return np.einsum("kn,kn->n", coefficients, powers)
+def _evaluate(coefficients: Floats, terms: Floats) -> Floats:
+    return np.einsum("kn,kn->n", coefficients, terms)
 
 
 def _solve(values: Floats, place: Indices) -> tuple[Floats, Floats]:
@@ -156,16 +161,16 @@ def _solve(values: Floats, place: Indices) -> tuple[Floats, Floats]:
     the bracket.
     """
     coefficients = _TO_POLYNOMIAL @ values
-    derivative: Floats = coefficients[1:] * _POWERS[1:, None].astype(float)
+    derivative = _DERIVATIVE @ coefficients
     low, high = UNIT_NODES[place], UNIT_NODES[place + 1]
     x = (low + high) / 2
     for _ in range(50):
-        powers = _powers(x)
-        value, slope = _evaluate(coefficients, powers), _evaluate(derivative, powers[:-1])
+        terms = _terms(x)
+        value, slope = _evaluate(coefficients, terms), _evaluate(derivative, terms[:-1])
         low, high = np.where(value > 0, x, low), np.where(value > 0, high, x)
         step = np.divide(value, slope, out=np.ones_like(x), where=-slope > np.abs(value))
         newton = x - step
         x = np.where((newton > low - 1e-9) & (newton < high + 1e-9), newton, (low + high) / 2)
         if ((np.abs(step) < 1e-8) | (high - low < 1e-11)).all():
             break
-    return x, _evaluate(derivative, _powers(x)[:-1])
+    return x, _evaluate(derivative, _terms(x)[:-1])
