@@ -49,7 +49,10 @@ class Parameters(Document):
 
     @property
     def given(self) -> tuple[str, ...]:
-        return tuple(name for name in Parameters.model_fields if getattr(self, name) is not None)
+        return tuple(name for name in _PARAMETERS if getattr(self, name) is not None)
+
+
+_PARAMETERS = tuple(Parameters.model_fields)
 
 
 class Item(Parameters):
