@@ -9,12 +9,12 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
-from importlib.util import find_spec
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import httpx
 import polars as pl
+import xlwt
 
 from anchorline.calibration import run as calibration
 from anchorline.calibration.options import CalibrationOptions
@@ -157,8 +157,6 @@ def _spss(frame: pl.DataFrame) -> bytes:
 
 
 def _xls(frame: pl.DataFrame) -> bytes:
-    import xlwt
-
     book = xlwt.Workbook()
     sheet = book.add_sheet("responses")
     for r, row in enumerate([frame.columns, *frame.rows()]):
@@ -225,11 +223,10 @@ def _formats(run: Run) -> list[Cells]:
     with services.embedded() as service:
         service.client.create_bank(study.bank)
         lines = [line(name, data) for name, data in saved.items()]
-        if find_spec("xlwt"):
-            narrow = studies.national(run.seed, len(frame), items=240)  # A sheet has 256 columns.
-            narrow = replace(narrow, bank=narrow.bank.model_copy(update={"id": "narrow"}))
-            service.client.create_bank(narrow.bank)
-            lines.append(line("Excel 97 (.xls), 240 items", _xls(narrow.frame), narrow))
+        narrow = studies.national(run.seed, len(frame), items=240)  # A sheet has 256 columns.
+        narrow = replace(narrow, bank=narrow.bank.model_copy(update={"id": "narrow"}))
+        service.client.create_bank(narrow.bank)
+        lines.append(line("Excel 97 (.xls), 240 items", _xls(narrow.frame), narrow))
         seconds = _console_upload(service, study.bank.id, csv)
         lines.append(["CSV, through the console", megabytes(len(csv)), "", duration(seconds)])
     return lines

@@ -114,8 +114,10 @@ def _upload(run: Run) -> list[Cells]:
     data = services.csv_of(study)
     with services.embedded() as service:
         service.client.create_bank(study.bank)
-        ours = timed(lambda: service.client.upload(study.bank.id, data))
-    polars = timed(lambda: pl.read_csv(data))
+        jobs = partial(service.client.upload, study.bank.id, data), partial(pl.read_csv, data)
+        ours, polars = map(
+            median, zip(*([once(job) for job in jobs] for _ in range(7)), strict=True)
+        )
     label, peer = "`national` as CSV: sent, checked and stored", "Polars, only reading it"
     return [[label, duration(ours), f"{peer}: {duration(polars)}", *against(polars / ours, 0.5)]]
 
