@@ -74,6 +74,14 @@ class ItemSet:
         layout = self.batches, self.first_row, self.first_slot, self.sufficient
         return ItemSet(self.models, parameters, *layout)
 
+    def moved_towards(self, wanted: Floats) -> "ItemSet":
+        """With these parameters, as far as every item stays valid."""
+        parameters = wanted.copy()
+        for batch in self.batches:
+            present, own = self.parameters.take(batch.slots), wanted.take(batch.slots)
+            parameters[batch.slots] = batch.family.reachable(present, own)
+        return self.with_parameters(parameters)
+
     def rescaled(self, origin: float, unit: float) -> "ItemSet":
         """The same curves on the metric (θ − origin) / unit."""
         parameters = self.parameters.copy()

@@ -81,7 +81,7 @@ def make_tiles(codes: Codes, persons: Indices | None = None) -> Iterator[Tile]:
         ]
     )
     order, starts, words = _sort_by_form(masks)
-    if len(starts) > max(_MANY_FORMS, 0.9 * len(order)):
+    if len(starts) > max(_MANY_FORMS, 0.9 * len(order)):  # So few share a form that none need to.
         order = starts = np.arange(len(order))
     else:
         order, starts = _reordered(order, starts, _rank_forms(words))

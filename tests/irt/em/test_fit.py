@@ -279,3 +279,19 @@ def test_steps_along_directions_are_those_of_lapack(size):
     expected = np.matvec(np.linalg.pinv(directions @ curvature @ directions), gradient)
 
     assert_allclose(solve_along(directions, curvature, gradient), expected, rtol=1e-6, atol=1e-9)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_graded_thresholds_never_cross_where_a_category_has_little_weight(seed):
+    rng = np.random.default_rng(seed)
+    thresholds = np.sort(rng.normal(0, 1.2, (12, 3)))
+    items = [ItemModel("grm", 3, rng.uniform(0.6, 2.2), (*own,)) for own in thresholds]
+    codes, weights = draw_scores(items, rng.normal(size=100), rng), rng.lognormal(0, 2.5, 100)
+    weights *= weights.sum() / (weights @ weights)
+
+    fit = calibrate_items(
+        list(map(unknown, items)), codes, "normal", ItemPriors.weak(0, 1), weights
+    )
+
+    assert fit.converged
+    assert (np.diff(fit.items.parameters.reshape(12, 4)[:, 1:]) < 0).all()

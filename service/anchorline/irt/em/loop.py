@@ -119,7 +119,7 @@ class _Evaluation(NamedTuple):
     def moved_to(self, point: Floats) -> tuple[ItemSet, Populations]:
         slots, population = len(self.items.parameters), self.population
         by_group = population.bounded(point[slots:].reshape(population.parameters.shape))
-        return self.items.with_parameters(point[:slots]), replace(population, parameters=by_group)
+        return self.items.moved_towards(point[:slots]), replace(population, parameters=by_group)
 
     def movement(self, items: ItemSet, population: Populations) -> tuple[float, int | None]:
         """The largest move of an item parameter or a moment, and whose it is."""

@@ -140,7 +140,8 @@ def _counts(part: Part, max_score: int) -> Floats:
         counts[:, score] = part.weights @ tile.matrix(tile.codes == score)
     takers = np.add.reduceat(part.weights, tile.form_starts) @ tile.given
     rest = takers - counts[:, 1:].sum(axis=1)
-    counts[:, 0] = rest * (rest > 1e-12 * takers)  # A score that nobody has must count exactly 0.
+    # A score that nobody has must count exactly 0, and so does a weight too small to show here.
+    counts[:, 0] = rest * (rest > 1e-12 * takers)
     return counts
 
 

@@ -48,6 +48,10 @@ class Family(ABC):
         columns = [self.unpack(parameters + h) - self.unpack(parameters - h) for h in steps]
         return np.stack(columns, axis=2) / 2e-6
 
+    def reachable(self, present: Floats, wanted: Floats) -> Floats:
+        """As much of each item's move from `present` to `wanted` as keeps it a valid item."""
+        return wanted
+
     def step_multiples(self, max_score: int) -> Floats:
         """How many times slope·θ stands beside each intercept."""
         return np.ones(max_score)
