@@ -9,9 +9,10 @@ import os
 import signal
 import subprocess
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from math import inf
 from operator import attrgetter
 from pathlib import Path
@@ -55,26 +56,47 @@ def hold(problem: Problem, peers: Sequence[Program]) -> Contest:
     with TemporaryDirectory() as name:
         folder = Path(name)
         problem.write(folder)
-        with _started(OURS, folder) as process:
-            ours = _time(OURS, process, folder, LONGEST)[0]
+        with _started(OURS, folder) as own:
+            ours = _time(own, LONGEST)
             if ours.answer is None:
                 raise RuntimeError(ours.failure or f"no answer within {LONGEST:.0f} s")
             entries, fastest = [], inf
             for peer in filter(attrgetter("installation"), peers):
-                limit = min(LONGEST, max(QUICK, SLOWER * fastest))
-                with _started(peer, folder) as own:
-                    outcome, beside = _time(peer, own, folder, limit, process)
+                beside: list[float] = []
+                with _started(peer, folder) as other:
+                    limit = min(LONGEST, max(QUICK, SLOWER * fastest))
+                    outcome = _time(other, limit, partial(_our_turn, own, beside))
                 agreement = outcome.answer and compare(problem, ours.answer, outcome.answer)
                 entries.append((outcome, agreement))
                 if agreement and agreement.same and outcome.seconds < fastest:
+                    while wants_more(beside):
+                        _our_turn(own, beside)
                     ours, fastest = replace(ours, seconds=median(beside)), outcome.seconds
         return Contest(ours, entries)
 
 
+@dataclass(frozen=True)
+class _Running:
+    name: str
+    process: subprocess.Popen
+    folder: Path
+
+    @property
+    def failure(self) -> str:
+        return (self.folder / f"{self.name}.log").read_text()[-1500:] or "it was killed"
+
+    def turn(self, limit: float) -> list[float]:
+        times: list[float] = []
+        while sum(times) < TURN:
+            print(file=self.process.stdin, flush=True)
+            times.append(float(_await_mark(self.process, limit)))
+        return times
+
+
 @contextmanager
-def _started(program: Program, folder: Path) -> Iterator[subprocess.Popen]:
+def _started(program: Program, folder: Path) -> Iterator[_Running]:
     with (
-        (folder / "errors.txt").open("w") as errors,
+        (folder / f"{program.name}.log").open("w") as errors,
         subprocess.Popen(
             program.command(folder),
             cwd=ROOT,
@@ -86,43 +108,31 @@ def _started(program: Program, folder: Path) -> Iterator[subprocess.Popen]:
         ) as process,
     ):
         try:
-            yield process
+            yield _Running(program.name, process, folder)
         finally:
             _kill(process)
 
 
-def _time(
-    program: Program,
-    process: subprocess.Popen,
-    folder: Path,
-    limit: float,
-    partner: subprocess.Popen | None = None,
-) -> tuple[Outcome, list[float]]:
-    """The program's outcome, and the times of the partner's runs between its turns."""
-    times: list[float] = []
-    beside: list[float] = []
+def _time(program: _Running, limit: float, between: Callable[[], None] = lambda: None) -> Outcome:
     try:
-        _await_mark(process, LONGEST)
+        times: list[float] = []
+        _await_mark(program.process, LONGEST)
         while wants_more(times):
-            times += _turn(process, LONGEST if times else limit)
-            answer = (folder / "answer.json").read_text()
-            if partner:
-                beside += _turn(partner, LONGEST)
-        memory = peak_memory(process.pid)
-        return Outcome(program.name, median(times), json.loads(answer), memory), beside
+            times += program.turn(LONGEST if times else limit)
+            answer = json.loads((program.folder / "answer.json").read_text())
+            between()
+        return Outcome(program.name, median(times), answer, peak_memory(program.process.pid))
     except TimeoutError:
-        return Outcome(program.name, limit), beside
+        return Outcome(program.name, limit)
     except ChildProcessError:
-        failure = (folder / "errors.txt").read_text()[-1500:] or "it was killed"
-        return Outcome(program.name, limit, failure=failure), beside
+        return Outcome(program.name, limit, failure=program.failure)
 
 
-def _turn(process: subprocess.Popen, limit: float) -> list[float]:
-    times: list[float] = []
-    while sum(times) < TURN:
-        print(file=process.stdin, flush=True)
-        times.append(float(_await_mark(process, limit)))
-    return times
+def _our_turn(ours: _Running, times: list[float]) -> None:
+    try:
+        times += ours.turn(LONGEST)
+    except (TimeoutError, ChildProcessError) as error:
+        raise RuntimeError(ours.failure) from error
 
 
 def _await_mark(process: subprocess.Popen, seconds: float) -> str:
