@@ -4,6 +4,8 @@ The trapezoid rule on a normal posterior errs by about 2·exp(−2π²σ²/h²),
 by about exp(−2π²/(slope·h)). Both stay under 1e-4 for each person at the spacings below.
 """
 
+from math import ceil
+
 import numpy as np
 
 from anchorline.irt.arrays import Floats
@@ -35,7 +37,10 @@ def spacing_needed(sample: Sample, items: ItemSet, moments: Floats) -> float:
 
 def make_nodes(moments: Floats, spacing: float) -> Floats:
     low, high = _span(moments, _REACH)
-    return np.linspace(low, high, min(MAX_NODES, int(np.ceil((high - low) / spacing)) + 1))
+    steps = ceil(
+        (high - low) / spacing - 1e-6
+    )  # Often a whole number, which rounding must not tip.
+    return np.linspace(low, high, min(MAX_NODES, steps + 1))
 
 
 def covers(population: Normals, reach: float) -> bool:
