@@ -67,7 +67,12 @@ def row_peaks(table: Floats) -> Floats:
 
 def members(labels: Indices) -> Iterator[tuple[int, Indices]]:
     """Each distinct label, in rising order, with the indices that carry it."""
-    order = np.argsort(labels, kind="stable")
-    for rows in np.split(order, np.flatnonzero(np.diff(labels[order])) + 1):
-        if len(rows):
-            yield int(labels[rows[0]]), rows
+    if not len(labels):
+        return
+    least = labels.min()
+    # NumPy sorts small integers by counting.
+    order = (labels - least).astype(np.min_scalar_type(labels.max() - least)).argsort(kind="stable")
+    ranked = labels[order]
+    starts = ((ranked[1:] != ranked[:-1]).nonzero()[0] + 1).tolist()
+    for start, end in pairwise([0, *starts, len(order)]):
+        yield int(ranked[start]), order[start:end]

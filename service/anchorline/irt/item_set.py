@@ -75,11 +75,15 @@ class ItemSet:
         return ItemSet(self.models, parameters, *layout)
 
     def moved_towards(self, wanted: Floats) -> "ItemSet":
-        """With these parameters, as far as every item stays valid."""
+        """With these parameters, but ordered intercepts close at most nine tenths of each gap."""
         parameters = wanted.copy()
         for batch in self.batches:
-            present, own = self.parameters.take(batch.slots), wanted.take(batch.slots)
-            parameters[batch.slots] = batch.family.reachable(present, own)
+            if batch.family.ordered:
+                present = self.parameters[batch.slots]
+                move = wanted[batch.slots] - present
+                closed = np.diff(move[:, 1:]) / np.maximum(-np.diff(present[:, 1:]), 1e-100)
+                excess = closed.max(axis=1, initial=0, keepdims=True) / 0.9
+                parameters[batch.slots] = present + move / np.maximum(excess, 1)
         return self.with_parameters(parameters)
 
     def rescaled(self, origin: float, unit: float) -> "ItemSet":

@@ -170,7 +170,7 @@ def _tile(codes: Codes, persons: Indices, forms: Any, form: Indices) -> Tile:
     items = np.unpackbits(np.bitwise_or.reduce(masks)).nonzero()[0]
     own = codes.take(persons, axis=0)
     if len(items) < codes.shape[1]:
-        given, own = take_columns(given, items), take_columns(own, items)
+        given, own = given.take(items, axis=1), take_columns(own, items)
     thin = given.size > _SMALL_CELLS and np.count_nonzero(given) < _SPARSE_BELOW * given.size
     return Tile(
         persons=persons,

@@ -16,6 +16,7 @@ from anchorline.irt.em.posteriors import (
     over_stacks,
 )
 from anchorline.irt.em.sample import Part, Sample, categories_above_zero
+from anchorline.irt.em.state import Fit
 from anchorline.irt.item_set import ItemSet
 from anchorline.irt.tiles import add_outer
 
@@ -62,11 +63,12 @@ def _sums(found: Stacked, sample: Sample, with_overlap: bool) -> _Sums:
 
 
 class EStep:
-    """The E-step for one sample on one grid, at any parameters of these items."""
+    """The E-step for the sample, the items and the grid of a fit, at any parameters."""
 
-    def __init__(self, sample: Sample, items: ItemSet, nodes: Floats, made_up: Floats) -> None:
+    def __init__(self, like: Fit, made_up: Floats) -> None:
         """`made_up` (categories × nodes) is added to the expected counts."""
-        self._sample, counts = sample, sample.category_counts(items)
+        items, nodes, counts = like.items, like.population.nodes, like.category_counts
+        self._sample = like.sample
         self._owners, self._zero_rows = items.row_items, items.first_row[:-1]
         # By group, the factor of each parameter in the part of log L that the posteriors leave out.
         self._by_parameter = np.zeros((len(counts), len(items.parameters)))

@@ -81,7 +81,7 @@ def _add_blocks(matrix: Floats, slots: Indices, blocks: Floats) -> None:
 def _add_complete_information(information: Floats, fit: Fit, log_p: Floats, pulse: Pulse) -> None:
     items, nodes = fit.items, fit.population.nodes
     made_up = made_up_counts(free_items(items, fit.specification), fit)
-    counts = EStep(fit.sample, items, nodes, made_up)(items, fit.population, log_p, pulse).counts
+    counts = EStep(fit, made_up)(items, fit.population, log_p, pulse).counts
     for batch in items.batches:
         parameters, own_counts = items.parameters[batch.slots], counts[batch.rows]
         _, blocks = scoring_terms(batch.family, parameters, nodes, log_p[batch.rows], own_counts)

@@ -76,10 +76,11 @@ def free_items(items: ItemSet, specification: Specification) -> list[FreeItems]:
 
 def made_up_counts(batches: list[FreeItems], fit: Fit) -> Floats:
     """Categories × nodes: what is added so that unused ones get finite, far-out thresholds."""
-    category_counts = fit.sample.category_counts(fit.items).sum(axis=0)
+    category_counts = fit.category_counts.sum(axis=0)
     added = np.zeros(len(category_counts))
     for batch in batches:
-        unused = category_counts[batch.rows] == 0
+        if not (unused := category_counts[batch.rows] == 0).any():
+            continue
         on_rating_scale = (batch.directions.any(axis=1).sum(axis=1) == 1) & (unused.shape[1] > 2)
         unused[batch.sharing] &= unused[batch.sharing].all(axis=0)
         unused[on_rating_scale & ~batch.sharing] = False

@@ -137,11 +137,11 @@ def _joined(by_slot: Floats, by_group: Floats) -> Floats:
 
 
 def _evaluator(start: Fit, pulse: Pulse) -> Callable[[ItemSet, Populations], _Evaluation]:
-    sample, nodes = start.sample, start.population.nodes
+    nodes = start.population.nodes
     batches = free_items(start.items, start.specification)
     made_up = made_up_counts(batches, start)
-    expect = EStep(sample, start.items, nodes, made_up)
-    by_group = start.items.by_item(sample.category_counts(start.items).T).T
+    expect = EStep(start, made_up)
+    by_group = start.items.by_item(start.category_counts.T).T
     metric = MetricStep.of(start, batches, by_group)
     takers = np.maximum(by_group.sum(axis=0), 1e-9).repeat(np.diff(start.items.first_slot))
 

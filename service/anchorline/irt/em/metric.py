@@ -71,5 +71,5 @@ class MetricStep:
         groups = (population.along_axis() * self.following).reshape(-1, 2)
         pull = (by_slot * slopes) @ self.multiples + by_group.ravel() @ groups
         change = self.inverse_information @ pull
-        change /= max(1, *(abs(move) / _FARTHEST for move in (self.reach @ change).tolist()))
+        change /= max(_FARTHEST, *map(abs, (self.reach @ change).tolist())) / _FARTHEST
         return np.concatenate([slopes * (self.multiples @ change), groups @ change])

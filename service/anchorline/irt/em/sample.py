@@ -119,8 +119,8 @@ class Sample:
 
 def categories_above_zero(max_scores: Indices) -> tuple[Indices, Indices]:
     """The column and the score of each category above 0."""
-    columns = np.repeat(np.arange(len(max_scores)), max_scores)
-    return columns, np.arange(len(columns)) - (np.cumsum(max_scores) - max_scores)[columns] + 1
+    columns, below = (np.arange(max_scores.max(initial=0)) < max_scores[:, None]).nonzero()
+    return columns, below + 1
 
 
 def _stacks(parts: Sequence[Part]) -> Iterator[Stack]:

@@ -1,6 +1,7 @@
 """Where an EM fit stands."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 from anchorline.irt.arrays import Floats
 from anchorline.irt.em.population import Populations, moments
@@ -22,7 +23,11 @@ class Fit:
     moving: int | None = None
     """The item that moved most in the last iteration; None if the population did."""
 
-    @property
+    @cached_property
+    def category_counts(self) -> Floats:
+        return self.sample.category_counts(self.items)
+
+    @cached_property
     def pooled_weights(self) -> Floats:
         """The distribution of all persons, each group counted by its size."""
         return self.sample.persons @ self.population.weights / self.sample.persons.sum()

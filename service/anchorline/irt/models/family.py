@@ -16,6 +16,8 @@ class Family(ABC):
 
     sufficient = False
     """log P(x) − log P(0) is slope·x·θ plus a constant, so Σ slope·x is sufficient for θ."""
+    ordered = False
+    """The intercepts must fall from one score to the next."""
 
     @abstractmethod
     def pack(self, values: Floats) -> Floats:
@@ -47,10 +49,6 @@ class Family(ABC):
         steps = 1e-6 * np.eye(parameters.shape[1])
         columns = [self.unpack(parameters + h) - self.unpack(parameters - h) for h in steps]
         return np.stack(columns, axis=2) / 2e-6
-
-    def reachable(self, present: Floats, wanted: Floats) -> Floats:
-        """As much of each item's move from `present` to `wanted` as keeps it a valid item."""
-        return wanted
 
     def step_multiples(self, max_score: int) -> Floats:
         """How many times slope·θ stands beside each intercept."""

@@ -15,6 +15,8 @@ class Graded(Family):
     digits in the tails. Intercepts out of order make the category between them all but impossible.
     """
 
+    ordered = True
+
     def pack(self, values: Floats) -> Floats:
         slope = values[:, :1]
         return np.hstack([slope, -slope * values[:, 1:-1]])
@@ -48,12 +50,6 @@ class Graded(Family):
         slope = parameters[:, :1, None]
         bend = -above * below
         return slope * _by_category(below, -above), slope**2 * _by_category(bend, bend)
-
-    def reachable(self, present: Floats, wanted: Floats) -> Floats:
-        """A move closes at most nine tenths of a gap between intercepts, so they never cross."""
-        closed = np.diff((wanted - present)[:, 1:], axis=1) / _gaps(present)[:, :, 0]
-        excess = closed.max(axis=1, initial=0, keepdims=True) / 0.9
-        return np.where(excess > 1, present + (wanted - present) / np.maximum(excess, 1), wanted)
 
 
 def _logits(parameters: Floats, theta: Floats) -> Floats:
