@@ -25,7 +25,7 @@ _LEAST_CURVATURE = 1e-20
 _PLACES = np.arange(DEGREE + 1)
 # Polynomials are Chebyshev series. With powers of x, rounding would move a root by 1e-10.
 _TO_POLYNOMIAL = np.linalg.inv(chebyshev.chebvander(UNIT_NODES, DEGREE))
-_DERIVATIVE = chebyshev.chebder(np.eye(DEGREE + 1))
+_DERIVATIVE = chebyshev.chebder(np.eye(DEGREE + 1)).astype(float)
 _TO_PANEL_END = -chebyshev.chebint(_TO_POLYNOMIAL, lbnd=1)
 
 
@@ -161,7 +161,7 @@ def _solve(values: Floats, place: Indices) -> tuple[Floats, Floats]:
     the bracket.
     """
     coefficients = _TO_POLYNOMIAL @ values
-    derivative = _DERIVATIVE @ coefficients
+    derivative: Floats = _DERIVATIVE @ coefficients
     low, high = UNIT_NODES[place], UNIT_NODES[place + 1]
     x = (low + high) / 2
     for _ in range(50):
