@@ -15,7 +15,7 @@ from anchorline.irt.em.posteriors import (
     over_posteriors,
     over_stacks,
 )
-from anchorline.irt.em.sample import Part, Sample, categories_above_zero
+from anchorline.irt.em.sample import Part, Sample, categories_above_zero, widened
 from anchorline.irt.em.state import Fit
 from anchorline.irt.item_set import ItemSet
 from anchorline.irt.tiles import add_outer
@@ -48,14 +48,16 @@ class _Sums(NamedTuple):
 
 
 def _sums(found: Stacked, sample: Sample, with_overlap: bool) -> _Sums:
-    stack, joint, (total, by_theta), log_likelihood, responses = found
+    stack, joint, (total, by_theta), log_likelihood = found
     factors = np.divide(stack.weights, total, out=stack.by_form.data)
     by_form, theta = stack.by_form @ joint, by_theta * factors
     by_part, overlap = [], None
-    for (number, at, forms), (scores, indicators) in zip(stack.places, responses, strict=True):
-        part = sample.parts[number]
-        indicated = None if indicators is None else indicators.T @ (joint[at] * factors[at, None])
-        by_part.append((part, part.tile.given.T @ by_form[forms], theta[at] @ scores, indicated))
+    for number, at, forms in stack.places:
+        part, indicated = sample.parts[number], None
+        if len(part.indicated_columns):
+            indicated = widened(part.indicators).T @ (joint[at] * factors[at, None])
+        takers = part.tile.given.T @ by_form[forms]
+        by_part.append((part, takers, theta[at] @ widened(part.scores), indicated))
     if with_overlap:
         joint *= (np.sqrt(stack.weights) / total)[:, None]
         overlap = joint.T @ joint

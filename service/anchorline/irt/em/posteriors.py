@@ -7,10 +7,10 @@ import numpy as np
 
 from anchorline.irt.arrays import Floats, Indices, row_peaks
 from anchorline.irt.em.population import Populations
-from anchorline.irt.em.sample import Part, Sample, Stack
+from anchorline.irt.em.sample import Part, Sample, Stack, widened
 from anchorline.irt.item_set import ItemSet
 from anchorline.irt.threads import each_tile
-from anchorline.irt.tiles import Matrix, add_outer
+from anchorline.irt.tiles import add_outer
 
 _LOG_RANGE = 400.0
 
@@ -44,8 +44,6 @@ class Stacked(NamedTuple):
     """2 × persons: the sum of each row of `joint`, and of its products with θ."""
     log_likelihood: float
     """Weighted, but without the terms that do not depend on θ."""
-    responses: list[tuple[Matrix, Matrix | None]]
-    """By part: its `scores`, and its `indicators` if it has any, as floats."""
 
 
 def over_posteriors(
@@ -87,23 +85,18 @@ def over_stacks(
 
     def of_stack(stack: Stack) -> T:
         by_form, statistic = np.empty((stack.form[-1] + 1, len(nodes))), np.empty(len(stack.form))
-        responses, gains = [], []
-        for number, persons, forms in stack.places:
-            part, indicators = sample.parts[number], None
-            scores = part.scores.astype(np.float64, copy=False)
+        places = [(sample.parts[number], persons, forms) for number, persons, forms in stack.places]
+        for part, persons, forms in places:
             by_form[forms] = part.tile.given @ log_zero.take(part.items, axis=0)
-            statistic[persons] = scores @ slopes.take(part.items)
-            if len(part.indicated_columns):
-                indicators = part.indicators.astype(np.float64, copy=False)
-                owners = part.items[part.indicated_columns]
-                gain = log_p[indicated_rows(part, items)] - log_zero[owners]
-                gains.append((persons, indicators @ gain))
-            responses.append((scores, indicators))
+            statistic[persons] = widened(part.scores) @ slopes.take(part.items)
         by_form += log_weights[stack.group]
         joint = by_form.take(stack.form, axis=0)
         add_outer(joint, statistic, nodes)
-        for persons, gain in gains:
-            joint[persons] += gain
+        for part, persons, _ in places:
+            if len(part.indicated_columns):
+                owners = part.items[part.indicated_columns]
+                gains = log_p[indicated_rows(part, items)] - log_zero[owners]
+                joint[persons] += widened(part.indicators) @ gains
         peak: Floats | float = 0.0
         if not _in_range(joint):
             peak = row_peaks(joint)
@@ -111,7 +104,7 @@ def over_stacks(
         np.exp(joint, out=joint)
         moments = (joint @ powers).T
         log_likelihood = stack.weights @ (np.log(moments[0]) + peak)
-        return work(Stacked(stack, joint, moments, log_likelihood, responses))
+        return work(Stacked(stack, joint, moments, log_likelihood))
 
     for number, done in enumerate(each_tile(of_stack, sample.stacks, sample.persons.sum())):
         yield done

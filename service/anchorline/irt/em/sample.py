@@ -10,9 +10,6 @@ from anchorline.irt.arrays import Codes, Floats, Indices, members
 from anchorline.irt.item_set import ItemSet
 from anchorline.irt.tiles import Matrix, Tile, make_tiles
 
-# A larger sample stays in bytes: widening a tile in the cache is faster than reading from memory.
-_CACHED_CELLS = 1 << 20
-
 
 @dataclass(frozen=True, eq=False)
 class Part:
@@ -88,7 +85,7 @@ class Sample:
         weights = np.ones(len(codes)) if weights is None else weights
         group = np.zeros(len(codes), np.intp) if group is None else group
         parts = tuple(
-            _part(tile, g, weights[tile.persons], items, codes.size <= _CACHED_CELLS)
+            _part(tile, g, weights[tile.persons], items)
             for g, rows in members(group)
             for tile in make_tiles(codes, rows)
         )
@@ -115,6 +112,11 @@ class Sample:
         by_item = np.zeros((len(self.persons), len(items), self.counts.shape[2]))
         by_item[np.arange(len(self.persons))[:, None], self.item_of] = self.counts
         return by_item[:, items.row_items, items.row_scores]
+
+
+def widened(matrix: Matrix) -> Matrix:
+    """Dense parts stay bytes: widening one in the cache is as fast as fetching floats."""
+    return matrix.astype(np.float64, copy=False)
 
 
 def categories_above_zero(max_scores: Indices) -> tuple[Indices, Indices]:
@@ -145,12 +147,12 @@ def _counts(part: Part, max_score: int) -> Floats:
     return counts
 
 
-def _part(tile: Tile, group: int, weights: Floats, items: ItemSet, widen: bool) -> Part:
+def _part(tile: Tile, group: int, weights: Floats, items: ItemSet) -> Part:
     sufficient = items.sufficient[tile.items]
     columns, values = categories_above_zero(items.max_scores[tile.items] * ~sufficient)
     scores = tile.codes * (tile.codes > 0)
     scores[:, ~sufficient] = 0
     indicators = tile.codes.take(columns, axis=1) == values.astype(np.int8)
-    if widen or sparse.issparse(tile.given):
+    if sparse.issparse(tile.given):
         scores, indicators = tile.matrix(scores), tile.matrix(indicators)
     return Part(tile, group, weights, tile.items, scores, indicators, columns, values)
