@@ -54,6 +54,23 @@ def test_small_drifts_in_one_direction_do_not_bend_the_link(seed):
     assert "drift" in codes_of(plain, blocking=False)
 
 
+@pytest.mark.parametrize("seed", range(2))
+def test_a_released_anchor_leaves_no_trace_of_its_old_parameters(seed):
+    rng = np.random.default_rng(seed)
+    known = random_parameters(20, rng)
+    codes = draw(make_bank(moved(known, [0, 1], 2.5)), rng.gamma(4, 0.5, 1000) - 1.5, rng)
+    banks = make_bank(known[:6] + [{}] * 14), make_bank([{}] * 2 + known[2:6] + [{}] * 14)
+
+    reviewed, never_anchors = (run(bank, make_responses(bank, codes)) for bank in banks)
+
+    def estimates(result):
+        scale = result.scales["s"]
+        return [scale.population.mean, scale.population.sd, *(i.b for i in scale.items.values())]
+
+    assert released(reviewed) == {"i0", "i1"}
+    assert estimates(reviewed) == pytest.approx(estimates(never_anchors), abs=5e-4)
+
+
 def test_the_linking_error_is_the_jackknife_of_real_refits():
     rng = np.random.default_rng(3)
     known = random_parameters(20, rng)

@@ -12,7 +12,7 @@ from statsmodels.tools.numdiff import approx_fprime, approx_hess
 from anchorline.irt.em import calibrate_items, standard_errors
 from anchorline.irt.em.fit import fit_em
 from anchorline.irt.em.priors import ItemPriors
-from anchorline.irt.em.review import Assessment
+from anchorline.irt.em.review import Assessment, Rule, review
 from anchorline.irt.em.sample import Sample
 from anchorline.irt.em.specification import Specification, solve_along
 from anchorline.irt.item import ItemModel
@@ -255,6 +255,21 @@ def test_a_histogram_fit_does_not_depend_on_its_start():
 
     assert_allclose(first.population.nodes, second.population.nodes, atol=1e-3)
     assert_allclose(first.items.parameters, second.items.parameters, atol=3e-4)
+
+
+def test_a_review_ends_when_the_refit_does_not_get_as_far_as_its_histogram():
+    rng = np.random.default_rng(16)
+    items = two_parameter_items(20, rng)
+    codes = draw_scores(items, rng.normal(size=1500), rng)
+    drifted = replace(items[0], thresholds=(items[0].thresholds[0] + 1.5,))
+    models = [drifted, *items[1:6], *map(unknown, items[6:])]
+    fit = calibrate_items(models, codes, "histogram", ItemPriors.weak(0, 1))
+    hurried = replace(fit, specification=replace(fit.specification, max_iterations=2))
+
+    reviewed = review(hurried, Rule(max_releases=2), lambda: None)
+
+    assert [change.misfit.column for change in reviewed.changes] == [0]
+    assert not reviewed.assessment.fit.converged
 
 
 def test_weighted_counts_are_exactly_zero_for_a_score_that_nobody_has():

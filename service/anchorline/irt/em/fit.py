@@ -42,12 +42,15 @@ def fit_em(
 
 
 def refit(fit: Fit, pulse: Pulse) -> Fit:
-    """Carry on from a fit whose sample or specification has been changed."""
+    """Carry on from a fit whose sample or specification has been changed.
+
+    Histograms are made anew: their grid and smoothing would keep the trace of a released anchor.
+    """
     population = fit.population
     if isinstance(population, Histograms):
-        again = _to_the_end(replace(fit, iterations=0), pulse)
-    else:
-        again = _converge(replace(fit, iterations=0), pulse)
+        normals = Normals(np.empty(0), population.moments, population.held)
+        population = _regridded(fit.sample, fit.items, fit.specification, normals)
+    again = _converge(replace(fit, population=population, iterations=0), pulse)
     return replace(again, iterations=fit.iterations + again.iterations)
 
 
@@ -98,7 +101,8 @@ def _converge(fit: Fit, pulse: Pulse) -> Fit:
         return fit
     if _exhausted(fit):
         return replace(fit, converged=False)
-    return _to_the_end(replace(fit, population=_histograms(fit)), pulse)
+    steps = iterations(replace(fit, population=_histograms(fit)), pulse)
+    return deque(steps, maxlen=1)[0].fit
 
 
 def _on_one_grid(start: Fit, pulse: Pulse) -> tuple[Fit, bool]:
@@ -116,10 +120,6 @@ def _on_one_grid(start: Fit, pulse: Pulse) -> tuple[Fit, bool]:
             if normals.spacing > 1.15 * better.spacing or not grid.covers(normals, 5.3):
                 return replace(fit, items=items, population=better, converged=False), False
     return fit, True
-
-
-def _to_the_end(start: Fit, pulse: Pulse) -> Fit:
-    return deque(iterations(start, pulse), maxlen=1)[0].fit
 
 
 def _histograms(fit: Fit) -> Histograms:

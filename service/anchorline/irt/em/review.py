@@ -129,8 +129,9 @@ def review(fit: Fit, rule: Rule, pulse: Pulse) -> Review:
             assessment, fresh = Assessment.of(fit, pulse), True
             continue
         before = assessment.fit.pooled_moments[0]
-        fresh = misfits[0].group is not None
-        fit = refit(_split(fit, misfits) if fresh else _release(fit, misfits[0].column), pulse)
+        splits = misfits[0].group is not None
+        fit = refit(_split(fit, misfits) if splits else _release(fit, misfits[0].column), pulse)
+        fresh = splits or not fit.converged
         assessment = Assessment.of(
             fit, pulse, None if fresh else assessment.uncertainty.information
         )
