@@ -11,6 +11,7 @@ from benchmarks.problem import GUESS_PRIOR, Problem
 # These admit a peer on its coarse default grid, its fastest. The likelihood is the strict check.
 CURVE_GAP = 0.04
 THETA_GAP = 0.03
+ERROR_GAP = 0.1
 THRESHOLD_GAP = 0.005
 MONTE_CARLO_ERRORS = 5.0
 # Histograms on different grids are different models, whose likelihoods differ by chance.
@@ -36,7 +37,11 @@ def _fits(problem: Problem, ours: dict, theirs: dict) -> Agreement:
     lead = _objective(problem, ours) - _objective(problem, theirs)
     gap = np.sqrt(np.mean((_curves(problem, ours) - _curves(problem, theirs)) ** 2))
     note = f"curves within {gap:.4f}, log-likelihood {-lead:+.2f}"
-    return Agreement(gap < CURVE_GAP, note, not lead > -LIKELIHOOD_SLACK[problem.population])
+    same = gap < CURVE_GAP
+    if problem.standard_errors:
+        gap = np.sqrt(np.mean((np.divide(theirs["slope_errors"], ours["slope_errors"]) - 1) ** 2))
+        same, note = same and gap < ERROR_GAP, f"{note}, standard errors within {gap:.1%}"
+    return Agreement(same, note, not lead > -LIKELIHOOD_SLACK[problem.population])
 
 
 def _scores(problem: Problem, ours: dict, theirs: dict) -> Agreement:

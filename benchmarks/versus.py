@@ -49,12 +49,14 @@ def _test_of(items: int, *models: str) -> Callable[..., SimulatedStudy]:
 
 
 FREE_2PL = (SQUAREM, PYPI_MIRT, THETA_IRT, *TAMS, R_MIRT)
+EAP = (PYPI_MIRT, THETA_IRT)
 
 VERSUS = Table(
     "versus",
     HEADINGS,
     {
         "small": race("2PL, 300 × 5", "fit", _test_of(5, "2pl"), 300, FREE_2PL),
+        "class": race("2PL, 1,000 × 20", "fit", _test_of(20, "2pl"), 1000, FREE_2PL),
         "errors": race(
             "2PL with standard errors, 10,000 × 50",
             *("fit", _test_of(50, "2pl"), 10_000, FREE_2PL),
@@ -70,6 +72,10 @@ VERSUS = Table(
         "graded": race(
             "Graded, 10,000 × 30", "fit", _test_of(30, "grm"), 10_000, (SQUAREM, PYPI_MIRT, R_MIRT)
         ),
+        "partial-credit": race(
+            "Partial credit by EM, 10,000 × 30",
+            *("fit", partial(studies.pcm, items=30), 10_000, (*TAMS, R_MIRT)),
+        ),
         "mixed": race(
             "2PL, GPCM and graded mixed, 10,000 × 30",
             *("fit", _test_of(30, "2pl", "gpcm", "grm"), 10_000, (PYPI_MIRT, R_MIRT)),
@@ -82,9 +88,14 @@ VERSUS = Table(
             "Anchored 2PL, adaptive, 10,000 × 30 of 200",
             *("fit", workloads.adaptive, 10_000, (PYPI_MIRT, R_MIRT, TAM)),
         ),
+        "small-eap": race("EAP, 30 × 5", "score", _test_of(5, "2pl"), 30, EAP),
+        "complete-eap": race("EAP, 10,000 × 30", "score", _test_of(30, "2pl"), 10_000, EAP),
+        "3pl-eap": race("EAP, 3PL, 50,000 × 30", "score", _test_of(30, "3pl"), 50_000, EAP),
+        "graded-eap": race(
+            "EAP, graded, 50,000 × 30", "score", _test_of(30, "grm"), 50_000, (PYPI_MIRT,)
+        ),
         "adaptive-eap": race(
-            "EAP, adaptive, 50,000 × 30 of 200",
-            *("score", workloads.adaptive, 50_000, (PYPI_MIRT, THETA_IRT)),
+            "EAP, adaptive, 50,000 × 30 of 200", "score", workloads.adaptive, 50_000, EAP
         ),
         "map": race(
             "MAP of `national`",

@@ -29,13 +29,15 @@ def fit(problem):
         found = calibrate_items(
             models, problem.codes, problem.population, priors, group=problem.group
         )
-        if problem.standard_errors:
-            standard_errors(found)
-        return found
+        return found, standard_errors(found) if problem.standard_errors else []
 
-    def describe(found):
+    def describe(outcome):
+        found, errors = outcome
         assert found.converged, "the fit did not converge"
-        items = {"items": [asdict(item) for item in found.items.item_models()]}
+        items = {
+            "items": [asdict(item) for item in found.items.item_models()],
+            "slope_errors": [of_item[0] for of_item in errors],
+        }
         if problem.population == "normal":
             return items | {"normals": found.population.moments}
         return items | {"nodes": found.population.nodes, "weights": found.population.weights}

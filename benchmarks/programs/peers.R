@@ -24,7 +24,8 @@ item <- function(slope, thresholds, guess = 0) {
 
 mirt_fit <- function() {
   mirt::mirtCluster(omp_threads = cores)
-  types <- c("2pl" = "2PL", "3pl" = "3PL", grm = "graded", gpcm = "gpcm")[items$model]
+  types <- c("2pl" = "2PL", "3pl" = "3PL", grm = "graded", gpcm = "gpcm", pcm = "Rasch")
+  types <- types[items$model]
   model <- sprintf("F = 1-%d", nrow(items))
   if (any(types == "3PL")) {
     model <- sprintf("%s\nPRIOR = (%s, g, expbeta, %g, %g)", model,
@@ -56,6 +57,10 @@ mirt_fit <- function() {
       row <- table[j, !is.na(table[j, ])]
       item(row["a"], row[startsWith(names(row), "b")], sum(row["g"], na.rm = TRUE))
     }))
+    if (problem$standard_errors) {
+      errors <- mirt::coef(fit, printSE = TRUE)[colnames(codes)]
+      answer$slope_errors <- unname(vapply(errors, function(e) e["SE", "a1"], 0))
+    }
     if (histogram) {
       return(c(answer, list(nodes = c(fit@Model$Theta), weights = list(fit@Internals$Prior[[1]]))))
     }
@@ -77,10 +82,12 @@ tam_fit <- function() {
     slopes <- fit$B[, 2, 1]
     means <- c(fit$beta)
     variances <- fit$variance[if (max(group) > 1) match(seq_along(means), group) else 1]
-    list(items = unname(Map(item, slopes, fit$xsi$xsi / slopes)),
-      normals = unname(Map(c, means, sqrt(variances))))
+    thresholds <- lapply(seq_along(slopes), function(j) -diff(fit$AXsi[j, ]) / slopes[j])
+    list(items = unname(Map(item, slopes, thresholds)),
+      normals = unname(Map(c, means, sqrt(variances))), slope_errors = unname(fit$se.B[, 2, 1]))
   }
-  list(run = function() do.call(TAM::tam.mml.2pl, call), describe = describe)
+  estimate <- if (items$model[1] == "pcm") TAM::tam.mml else TAM::tam.mml.2pl
+  list(run = function() do.call(estimate, call), describe = describe)
 }
 
 tam_score <- function() {

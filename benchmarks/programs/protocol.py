@@ -28,7 +28,10 @@ def serve(tasks):
         print(f"@{seconds}", flush=True)
 
 
-def dichotomous(problem):
-    """The slope and difficulty of each item; 1 and 0 where they are unknown."""
-    slopes = np.array([item["slope"] for item in problem.items], float)
-    return slopes, np.array([(item["thresholds"] or [0])[0] for item in problem.items], float)
+def parameters(problem):
+    """Slopes, items × thresholds and guesses, for items of one model. Unknown thresholds are 0."""
+    rows = [
+        (item["slope"], item["thresholds"] or [0] * item["max_score"], item["guess"])
+        for item in problem.items
+    ]
+    return [np.array(values, float) for values in zip(*rows, strict=True)]

@@ -3,12 +3,19 @@
 import mirt
 import numpy as np
 
-from benchmarks.programs.protocol import dichotomous, serve
+from benchmarks.programs.protocol import parameters, serve
 
 
-def known_model(slopes, difficulties):
-    model = mirt.TwoParameterLogistic(len(slopes))
-    model.set_parameters(discrimination=slopes, difficulty=difficulties)
+def known_model(name, slopes, thresholds, guesses=None):
+    items, steps = thresholds.shape
+    if name == "grm":
+        model, values = mirt.GradedResponseModel(items, steps + 1), {"thresholds": thresholds}
+    elif name == "3pl":
+        model = mirt.ThreeParameterLogistic(items)
+        values = {"difficulty": thresholds[:, 0], "guessing": guesses}
+    else:
+        model, values = mirt.TwoParameterLogistic(items), {"difficulty": thresholds[:, 0]}
+    model.set_parameters(discrimination=slopes, **values)
     model._is_fitted = True  # `fscores` refuses parameters that it did not estimate itself.
     return model
 
@@ -49,11 +56,17 @@ def fit(problem):
             **problem.settings,
         )
 
-    return run, lambda found: {"items": describe_items(found.model, problem), "normals": [[0, 1]]}
+    def describe(found):
+        answer = {"items": describe_items(found.model, problem), "normals": [[0, 1]]}
+        if problem.standard_errors:
+            answer["slope_errors"] = found.standard_errors["discrimination"]
+        return answer
+
+    return run, describe
 
 
 def _anchored(problem):
-    model = known_model(*dichotomous(problem))
+    model = known_model(problem.items[0]["model"], *parameters(problem))
 
     def run():
         return mirt.fixed_item_calibration(
@@ -86,7 +99,7 @@ def _groups(problem):
 
 
 def score(problem):
-    model = known_model(*dichotomous(problem))
+    model = known_model(problem.items[0]["model"], *parameters(problem))
 
     def run():
         return mirt.fscores(model, problem.codes, method=problem.method.upper(), n_jobs=-1)

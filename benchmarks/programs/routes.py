@@ -32,7 +32,8 @@ def _booklet_model(names: tuple[str, ...]):
     from benchmarks.programs.pypi_mirt import known_model
 
     items = {item["id"]: item for item in json.loads(Path(sys.argv[1]).read_text())["items"]}
-    return known_model(*np.array([[items[name]["a"], items[name]["b"]] for name in names]).T)
+    a, b = np.array([[items[name]["a"], items[name]["b"]] for name in names]).T
+    return known_model("2pl", a, b[:, None])
 
 
 @app.post("/mirt")

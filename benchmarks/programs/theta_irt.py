@@ -4,7 +4,7 @@ import numpy as np
 import theta
 from theta.score import score as score_responses
 
-from benchmarks.programs.protocol import dichotomous, serve
+from benchmarks.programs.protocol import parameters, serve
 
 
 def fit(problem):
@@ -13,15 +13,15 @@ def fit(problem):
 
     def run(**limits):
         model = theta.fit(responses, problem.items[0]["model"].upper(), priors=priors, **limits)
-        if problem.standard_errors:
-            model.standard_errors(responses)
-        return model
+        return model, model.standard_errors(responses)["a"] if problem.standard_errors else []
 
-    def describe(model):
+    def describe(outcome):
+        model, errors = outcome
         items = zip(model.a, model.b, model.c, strict=True)
         return {
             "items": [{"slope": a, "thresholds": [b], "guess": c} for a, b, c in items],
             "normals": [[0, 1]],
+            "slope_errors": errors,
         }
 
     run(max_iter=2)
@@ -30,10 +30,10 @@ def fit(problem):
 
 def score(problem):
     responses = np.where(problem.codes < 0, np.nan, problem.codes)
-    a, b = dichotomous(problem)
+    a, thresholds, c = parameters(problem)
 
     def run():
-        return score_responses(responses, a, b, 0 * a, 0 * a + 1, method=problem.method)
+        return score_responses(responses, a, thresholds[:, 0], c, 0 * a + 1, method=problem.method)
 
     run()
     return run, lambda found: {"theta": found[0]}
