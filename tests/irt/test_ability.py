@@ -153,6 +153,18 @@ def test_large_sparse_data_and_shuffling_change_nothing(method):
     assert_allclose(some.theta, whole.theta[rows], atol=1e-8)
 
 
+@pytest.mark.parametrize("models", [["2pl"], ["grm"], ["3pl", "gpcm"]])
+def test_a_complete_matrix_that_is_shared_among_threads_equals_a_brute_force_integral(models):
+    rng = np.random.default_rng(17)
+    items = random_items(rng, 30, models=models)
+    codes = draw_scores(items, rng.normal(0, 1.5, 36_001), rng)
+    rows = [0, 18_000, 18_001, 36_000]
+    expected = np.array([brute_force.eap(items, codes[row], 0, 1, 4001) for row in rows]).T
+    found = estimate_abilities(items, codes, "eap")
+    assert_allclose([found.theta[rows], found.se[rows]], expected, rtol=0, atol=1e-7)
+    assert np.isfinite(found.theta).all()
+
+
 @pytest.mark.parametrize("method", METHODS)
 def test_a_negative_slope_mirrors_the_estimate(method):
     codes = patterns(MIXED, np.random.default_rng(0))

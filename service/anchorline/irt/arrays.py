@@ -13,6 +13,7 @@ Indices = NDArray[np.intp]
 Flags = NDArray[np.bool_]
 
 _LONG_RUN = 12
+_LOG_RANGE = 400.0
 
 # Long computations call this often with the share done, 0 to 1. It may raise to stop them.
 Progress = Callable[[float], None]
@@ -58,11 +59,16 @@ def _long_runs(columns: Indices) -> list[tuple[slice | Indices, slice]]:
     return [(slice(columns[a], columns[b - 1] + 1), slice(a, b)) for a, b in pairwise(edges)]
 
 
-def row_peaks(table: Floats) -> Floats:
-    """Each row's maximum. For short rows this is faster than `max`."""
-    if len(table) == 1:
-        return table[0].take(table.argmax(axis=1))
-    return table[np.arange(len(table)), table.argmax(axis=1)]
+def bring_into_range(logs: Floats) -> Floats | float:
+    """Shift rows in place so that each one's maximum is within ±400, and say what was taken off.
+
+    No row's `exp` can then overflow or vanish. Most tables need no shift, which is quick to see.
+    """
+    if logs.max() < _LOG_RANGE and logs[:, logs.shape[1] // 2].min() > -_LOG_RANGE:
+        return 0.0
+    peaks = logs[np.arange(len(logs)), logs.argmax(axis=1)]  # For short rows, faster than `max`.
+    logs -= peaks[:, None]
+    return peaks
 
 
 def members(labels: Indices) -> Iterator[tuple[int, Indices]]:

@@ -58,7 +58,13 @@ class Tile:
 
     def indicators(self, columns: Indices, scores: Indices) -> Matrix:
         """Persons × len(columns): 1 where the person has that score in that column."""
-        return self.matrix(self.codes.take(columns, axis=1) == scores.astype(np.int8))
+        return self.matrix(take_columns(self.codes, columns) == scores.astype(np.int8))
+
+
+def categories_above_zero(max_scores: Indices) -> tuple[Indices, Indices]:
+    """The column and the score of each category above 0, by score so that columns come in runs."""
+    below, columns = (np.arange(max_scores.max(initial=0))[:, None] < max_scores).nonzero()
+    return columns, below + 1
 
 
 def add_outer(table: Floats, by_row: Floats, by_column: Floats) -> None:
@@ -74,22 +80,30 @@ def make_tiles(codes: Codes, persons: Indices | None = None) -> Iterator[Tile]:
         return
     codes = np.ascontiguousarray(codes)  # Otherwise each `take` would copy the whole matrix.
     everyone = len(persons) == len(codes) and (np.diff(persons) == 1).all()
-    masks = np.concatenate(
-        [
+    if everyone and codes[0].min(initial=0) >= 0 and codes.min(initial=0) >= 0:
+        forms, starts = np.packbits(codes[:1] >= 0, axis=1), np.zeros(1, np.intp)
+    else:
+        masks = [
             np.packbits((codes[part] if everyone else codes[persons[part]]) >= 0, axis=1)
             for part in chunks(len(persons), codes.shape[1])
         ]
-    )
+        order, starts, forms = _by_form(np.concatenate(masks))
+        persons = persons[order]
+    bounds = np.append(starts, len(persons))
+    form = np.arange(len(starts)).repeat(bounds[1:] - starts)
+    for span in _spans(forms, bounds):
+        for part in chunks(span.stop - span.start, 1, _tile_rows(forms, form[span])):
+            yield _tile(codes, persons[span][part], forms, form[span][part])
+
+
+def _by_form(masks: Any) -> tuple[Indices, Indices, Any]:
+    """An order of the persons, where each form starts in it, and the mask of each form."""
     order, starts, words = _sort_by_form(masks)
     if len(starts) > max(_MANY_FORMS, 0.9 * len(order)):  # So few share a form that none need to.
         order = starts = np.arange(len(order))
     else:
         order, starts = _reordered(order, starts, _rank_forms(words))
-    forms, bounds = masks.take(order[starts], axis=0), np.append(starts, len(order))
-    persons, form = persons[order], np.arange(len(starts)).repeat(bounds[1:] - starts)
-    for span in _spans(forms, bounds):
-        for part in chunks(span.stop - span.start, 1, _tile_rows(forms, form[span])):
-            yield _tile(codes, persons[span][part], forms, form[span][part])
+    return order, starts, masks.take(order[starts], axis=0)
 
 
 def _sort_by_form(masks: Any) -> tuple[Indices, Indices, Any]:

@@ -19,7 +19,8 @@ from anchorline.irt.tiles import make_tiles
 
 Method = Literal["eap", "map", "wle", "ml"]
 
-_SHARE_RANGE = 8000, 100_000  # Persons that one thread sorts into tiles and scores.
+_LARGEST_SHARE = 100_000  # Persons that one thread sorts into tiles and scores.
+_CELLS_FOR_THREADS = 1 << 20  # A thread starts on cold memory, which less work does not repay.
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,9 +60,12 @@ class Estimator:
                         at = at[lengths[tile.form] == 0]
                         theta[at] = se[at] = np.nan
 
-        share = int(np.clip(len(codes) // 2 + 1, *_SHARE_RANGE))
         with working_on_tiles():
-            list(each_tile(estimate, chunks(len(codes), 1, share), len(codes)))
+            if codes.size < _CELLS_FOR_THREADS:
+                estimate(slice(0, None))
+            else:
+                shares = chunks(len(codes), 1, min(len(codes) // 2 + 1, _LARGEST_SHARE))
+                list(each_tile(estimate, shares, len(codes)))
         return Abilities(theta, se)
 
     def posterior(self, length: int) -> Posterior:

@@ -7,7 +7,7 @@ import numpy as np
 
 from anchorline.irt.arrays import Floats, Indices
 from anchorline.irt.item_set import ItemSet
-from anchorline.irt.tiles import Tile, add_outer
+from anchorline.irt.tiles import Tile, add_outer, categories_above_zero
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,10 +54,12 @@ class TilePatterns:
         self.tile, self.form = tile, tile.form
         self.zero_rows = items.first_row[tile.items]
         sufficient = items.sufficient[tile.items]
-        steps = np.where(sufficient, 0, items.max_scores[tile.items])
-        self.columns = np.repeat(np.arange(len(steps)), steps)
-        self.scores = np.arange(len(self.columns)) - np.repeat(steps.cumsum() - steps, steps) + 1
-        self.statistic = tile.scores() @ (items.slopes[tile.items] * sufficient)
+        self.columns, self.scores = categories_above_zero(
+            items.max_scores[tile.items] * ~sufficient
+        )
+        self.statistic = None
+        if sufficient.any():
+            self.statistic = tile.scores() @ (items.slopes[tile.items] * sufficient)
 
     def by_form(self, by_item: Floats) -> Floats:
         return self.tile.given @ by_item[self.tile.items]
@@ -66,9 +68,15 @@ class TilePatterns:
         zeros = table.values[self.zero_rows]
         by_form = self.tile.given @ zeros
         by_form += offset
-        totals = by_form if len(by_form) == len(self.form) else by_form.take(self.form, axis=0)
-        add_outer(totals, self.statistic, table.per_point)
         if len(self.columns):
             gains = table.values[self.zero_rows[self.columns] + self.scores] - zeros[self.columns]
-            totals += self.tile.indicators(self.columns, self.scores) @ gains
+            totals = self.tile.indicators(self.columns, self.scores) @ gains
+            totals += by_form if len(by_form) == 1 else self._spread(by_form)
+        else:
+            totals = self._spread(by_form)
+        if self.statistic is not None:
+            add_outer(totals, self.statistic, table.per_point)
         return totals
+
+    def _spread(self, by_form: Floats) -> Floats:
+        return by_form if len(by_form) == len(self.form) else by_form.take(self.form, axis=0)

@@ -6,7 +6,7 @@ import numpy as np
 
 from anchorline.irt.ability.grid import Grid, roughness
 from anchorline.irt.ability.patterns import Patterns, Table
-from anchorline.irt.arrays import Floats, row_peaks
+from anchorline.irt.arrays import Floats, bring_into_range
 from anchorline.irt.item_set import ItemSet
 
 _TAIL = 25.0  # The grid ends where every log posterior has fallen by this much.
@@ -23,7 +23,7 @@ class Posterior:
     log_prior: Floats
     """By node, with the quadrature weight."""
     powers: Floats
-    """Nodes × (1, θ, θ²)."""
+    """(1, θ, θ²) × nodes."""
 
     @classmethod
     def of(cls, items: ItemSet, mean: float, sd: float, length: int) -> "Posterior":
@@ -31,7 +31,7 @@ class Posterior:
         return cls(
             Table(items.log_probabilities(grid.nodes), grid.nodes),
             np.log(grid.weights) - ((grid.nodes - mean) / sd) ** 2 / 2,
-            np.vander(grid.nodes, 3, increasing=True),
+            grid.nodes ** np.arange(3)[:, None],
         )
 
     def estimate(self, patterns: Patterns) -> tuple[Floats, Floats]:
@@ -39,10 +39,12 @@ class Posterior:
 
     def moments(self, log_mass: Floats) -> tuple[Floats, Floats]:
         """The mean and SD of each row of `log_mass` (rows × nodes), which is overwritten."""
-        log_mass -= row_peaks(log_mass)[:, None]
-        sums = np.exp(log_mass.clip(_NEGLIGIBLE, 0.0, out=log_mass), out=log_mass) @ self.powers
-        mean = sums[:, 1] / sums[:, 0]
-        return mean, np.sqrt(sums[:, 2] / sums[:, 0] - mean * mean)
+        bring_into_range(log_mass)
+        if log_mass.min() < _NEGLIGIBLE:
+            log_mass.clip(_NEGLIGIBLE, np.inf, out=log_mass)
+        sums = self.powers @ np.exp(log_mass, out=log_mass).T
+        mean = sums[1] / sums[0]
+        return mean, np.sqrt(sums[2] / sums[0] - mean * mean)
 
 
 def posterior_grid(items: ItemSet, mean: float, sd: float, length: int) -> Grid:

@@ -15,10 +15,10 @@ from anchorline.irt.em.posteriors import (
     over_posteriors,
     over_stacks,
 )
-from anchorline.irt.em.sample import Part, Sample, categories_above_zero, widened
+from anchorline.irt.em.sample import Part, Sample, widened
 from anchorline.irt.em.state import Fit
 from anchorline.irt.item_set import ItemSet
-from anchorline.irt.tiles import add_outer
+from anchorline.irt.tiles import add_outer, categories_above_zero
 
 
 class Expectation(NamedTuple):

@@ -5,14 +5,12 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from anchorline.irt.arrays import Floats, Indices, row_peaks
+from anchorline.irt.arrays import Floats, Indices, bring_into_range
 from anchorline.irt.em.population import Populations
 from anchorline.irt.em.sample import Part, Sample, Stack, widened
 from anchorline.irt.item_set import ItemSet
 from anchorline.irt.threads import each_tile
 from anchorline.irt.tiles import add_outer
-
-_LOG_RANGE = 400.0
 
 T = TypeVar("T")
 
@@ -80,8 +78,8 @@ def over_stacks(
     """As `over_posteriors`, for work that is best done on a whole stack."""
     nodes, log_weights = population.nodes, population.log_weights
     log_zero, slopes = log_p.take(items.first_row[:-1], axis=0), items.slopes
-    powers = np.ones((len(nodes), 2))
-    powers[:, 1] = nodes
+    powers = np.ones((2, len(nodes)))
+    powers[1] = nodes
 
     def of_stack(stack: Stack) -> T:
         by_form, statistic = np.empty((stack.form[-1] + 1, len(nodes))), np.empty(len(stack.form))
@@ -97,13 +95,10 @@ def over_stacks(
                 owners = part.items[part.indicated_columns]
                 gains = log_p[indicated_rows(part, items)] - log_zero[owners]
                 joint[persons] += widened(part.indicators) @ gains
-        peak: Floats | float = 0.0
-        if not _in_range(joint):
-            peak = row_peaks(joint)
-            joint -= peak[:, None]
+        shift = bring_into_range(joint)
         np.exp(joint, out=joint)
-        moments = (joint @ powers).T
-        log_likelihood = stack.weights @ (np.log(moments[0]) + peak)
+        moments = powers @ joint.T
+        log_likelihood = stack.weights @ (np.log(moments[0]) + shift)
         return work(Stacked(stack, joint, moments, log_likelihood))
 
     for number, done in enumerate(each_tile(of_stack, sample.stacks, sample.persons.sum())):
@@ -115,10 +110,3 @@ def over_stacks(
 def indicated_rows(part: Part, items: ItemSet) -> Indices:
     """The row of each of the part's `indicators` in a table by category."""
     return items.first_row[part.items[part.indicated_columns]] + part.indicated_scores
-
-
-def _in_range(log_joint: Floats) -> bool:
-    """Whether no row can overflow or vanish, so that the search for each one's peak can go."""
-    return bool(
-        log_joint.max() < _LOG_RANGE and log_joint[:, log_joint.shape[1] // 2].min() > -_LOG_RANGE
-    )

@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import sparse
 
-from anchorline.irt.arrays import Codes, Floats, Indices, members
+from anchorline.irt.arrays import Codes, Floats, Indices, members, take_columns
 from anchorline.irt.item_set import ItemSet
-from anchorline.irt.tiles import Matrix, Tile, make_tiles
+from anchorline.irt.tiles import Matrix, Tile, categories_above_zero, make_tiles
 
 
 @dataclass(frozen=True, eq=False)
@@ -119,12 +119,6 @@ def widened(matrix: Matrix) -> Matrix:
     return matrix.astype(np.float64, copy=False)
 
 
-def categories_above_zero(max_scores: Indices) -> tuple[Indices, Indices]:
-    """The column and the score of each category above 0."""
-    columns, below = (np.arange(max_scores.max(initial=0)) < max_scores[:, None]).nonzero()
-    return columns, below + 1
-
-
 def _stacks(parts: Sequence[Part]) -> Iterator[Stack]:
     start, load = 0, 0.0
     for number, part in enumerate(parts):
@@ -152,7 +146,7 @@ def _part(tile: Tile, group: int, weights: Floats, items: ItemSet) -> Part:
     columns, values = categories_above_zero(items.max_scores[tile.items] * ~sufficient)
     scores = tile.codes * (tile.codes > 0)
     scores[:, ~sufficient] = 0
-    indicators = tile.codes.take(columns, axis=1) == values.astype(np.int8)
+    indicators = take_columns(tile.codes, columns) == values.astype(np.int8)
     if sparse.issparse(tile.given):
         scores, indicators = tile.matrix(scores), tile.matrix(indicators)
     return Part(tile, group, weights, tile.items, scores, indicators, columns, values)
