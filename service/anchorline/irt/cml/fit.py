@@ -9,6 +9,7 @@ from scipy import sparse
 
 from anchorline.irt.arrays import Codes, Flags, Floats, Progress, no_progress
 from anchorline.irt.cml.likelihood import conditional
+from anchorline.irt.codes import checked_codes
 from anchorline.irt.constraints import step_constraints
 from anchorline.irt.item import ItemModel
 from anchorline.irt.raw_scores import RawScores, informative
@@ -52,6 +53,7 @@ def fit_cml(
     At least one person must be `informative`. If no item is fixed, the origin is the mean of the
     thresholds, each weighted by its share of the test's information.
     """
+    codes = checked_codes(codes, models)
     rows = informative(codes, models)
     scores = RawScores.of(codes[rows], models, None if weights is None else weights[rows])
     slope, steps = models[0].slope, scores.steps

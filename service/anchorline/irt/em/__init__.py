@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from anchorline.irt.arrays import Codes, Floats, Indices
+from anchorline.irt.codes import checked_codes
 from anchorline.irt.em.fit import fit_em, standardised
 from anchorline.irt.em.information import observed_information
 from anchorline.irt.em.priors import ItemPriors
@@ -29,9 +30,7 @@ def calibrate_items(
 
     `codes` is persons × items, and `group` numbers each person's group from 0.
     """
-    items, codes = ItemSet.of(models, known=False), np.asarray(codes, np.int8)
-    if codes.shape[1:] != (len(items),) or (codes.max(axis=0) > items.max_scores).any():
-        raise ValueError("codes needs one column for each item, with no score above its max_score")
+    items, codes = ItemSet.of(models, known=False), checked_codes(codes, models)
     fixed = np.array([item.thresholds is not None for item in models])
     specification = Specification(fixed, population, priors=priors)
     with working_on_tiles():

@@ -7,6 +7,7 @@ import numpy as np
 from scipy.linalg import block_diag, null_space
 
 from anchorline.irt.arrays import Codes, Flags, Floats, Indices, Progress, no_progress
+from anchorline.irt.codes import checked_codes
 from anchorline.irt.constraints import step_constraints
 from anchorline.irt.item import ItemModel
 from anchorline.irt.mcmc.hmc import WARM_UP, Approximation, sample
@@ -77,7 +78,7 @@ def fit_mcmc(
     If no item is fixed, the mean of all persons is 0.
     """
     done, slope, total = 0.0, models[0].slope, WARM_UP + sampling.draws
-    scores = RawScores.of(codes, models, weights, group)
+    scores = RawScores.of(checked_codes(codes, models), models, weights, group)
     unbounded = unbounded_steps(models, fixed, scores.counts)
     model, start = _model(scores, models, fixed, unbounded, sampling, lambda: progress(done))
     model, normal = _approximate(model, start)
