@@ -56,6 +56,7 @@ VERSUS = Table(
     HEADINGS,
     {
         "small": race("2PL, 300 × 5", "fit", _test_of(5, "2pl"), 300, FREE_2PL),
+        "short": race("2PL, 100,000 × 8", "fit", _test_of(8, "2pl"), 100_000, FREE_2PL),
         "class": race("2PL, 1,000 × 20", "fit", _test_of(20, "2pl"), 1000, FREE_2PL),
         "errors": race(
             "2PL with standard errors, 10,000 × 50",
@@ -89,6 +90,7 @@ VERSUS = Table(
             *("fit", workloads.adaptive, 10_000, (PYPI_MIRT, R_MIRT, TAM)),
         ),
         "small-eap": race("EAP, 30 × 5", "score", _test_of(5, "2pl"), 30, EAP),
+        "short-eap": race("EAP, 100,000 × 8", "score", _test_of(8, "2pl"), 100_000, EAP),
         "complete-eap": race("EAP, 10,000 × 30", "score", _test_of(30, "2pl"), 10_000, EAP),
         "3pl-eap": race("EAP, 3PL, 50,000 × 30", "score", _test_of(30, "3pl"), 50_000, EAP),
         "graded-eap": race(

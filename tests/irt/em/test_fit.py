@@ -214,11 +214,11 @@ def test_a_scale_that_its_anchor_cannot_hold_is_not_called_converged(population)
 
 def test_a_fit_is_the_same_to_the_last_bit_on_one_core_and_on_several(monkeypatch):
     rng = np.random.default_rng(3)
-    codes = draw_scores(MIXED, rng.normal(0, 1, 20_000), rng)
+    codes = draw_scores(MIXED * 2, rng.normal(0, 1, 20_000), rng)
     found = []
     for threads in (1, 3):
         monkeypatch.setattr("anchorline.irt.threads._THREADS", threads)
-        fit = calibrate_items(list(map(unknown, MIXED)), codes)
+        fit = calibrate_items(list(map(unknown, MIXED * 2)), codes)
         found.append(np.concatenate([fit.items.parameters, *standard_errors(fit)]))
     assert len(fit.sample.parts) > 3
     assert found[0].tolist() == found[1].tolist()

@@ -12,6 +12,8 @@ from anchorline.irt.ability.modes import Modes
 from anchorline.irt.ability.patterns import OnePattern, Patterns, TilePatterns
 from anchorline.irt.ability.posterior import Posterior
 from anchorline.irt.arrays import Codes, Floats, Indices, chunks
+from anchorline.irt.codes import checked_codes
+from anchorline.irt.distinct import distinct_patterns
 from anchorline.irt.item import ItemModel
 from anchorline.irt.item_set import ItemSet
 from anchorline.irt.threads import each_tile, working_on_tiles
@@ -47,6 +49,12 @@ class Estimator:
         return theta.item(), se.item()
 
     def of_matrix(self, codes: Codes, method: Method) -> Abilities:
+        if not (distinct := distinct_patterns(codes, self.items.max_scores)):
+            return self._of_each_row(codes, method)
+        found = self._of_each_row(codes[distinct.examples], method)
+        return Abilities(found.theta[distinct.pattern], found.se[distinct.pattern])
+
+    def _of_each_row(self, codes: Codes, method: Method) -> Abilities:
         theta, se = np.full((2, len(codes)), np.nan)
 
         def estimate(rows: slice) -> None:
@@ -95,4 +103,4 @@ def estimate_abilities(
     prior_sd: float = 1.0,
 ) -> Abilities:
     """θ for each row of `codes` (persons × items). Only EAP and MAP use the prior."""
-    return Estimator(models, prior_mean, prior_sd).of_matrix(codes, method)
+    return Estimator(models, prior_mean, prior_sd).of_matrix(checked_codes(codes, models), method)

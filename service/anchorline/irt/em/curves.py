@@ -6,7 +6,6 @@ which bins of ordinary ability estimates do not give.
 """
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from scipy.special import chdtrc
@@ -86,15 +85,11 @@ def _strip_sums(fit: Fit, pulse: Pulse) -> Floats:
         theta, expected, square = (values / total for values in rest)
         strip = np.clip((theta - mean) * (_STRIPS / 7 / sd) + _STRIPS / 2, 0, _STRIPS - 1)
         place = cells.column * _STRIPS + strip.astype(np.intp)
-        weights = np.repeat(part.weights, np.diff(cells.starts))
-        values: tuple[Any, ...] = (
-            1.0,
-            theta,
-            cells.score,
-            expected,
-            weights * (square - expected**2),
-        )
-        added = [np.bincount(place, weights * value, len(categories) * _STRIPS) for value in values]
+        lengths = np.diff(cells.starts)
+        weights = part.weights.repeat(lengths)
+        variance = part.squared_weights.repeat(lengths) * (square - expected**2)
+        values = weights, weights * theta, weights * cells.score, weights * expected, variance
+        added = [np.bincount(place, value, len(categories) * _STRIPS) for value in values]
         return np.reshape(added, (5, -1, _STRIPS))
 
     sums = np.zeros((5, fit.sample.item_of.shape[1], _STRIPS))

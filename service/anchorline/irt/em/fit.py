@@ -64,13 +64,13 @@ def fit_population(like: Fit, models: Sequence[ItemModel], pulse: Pulse) -> Fit:
 def posterior_moments(fit: Fit, pulse: Pulse) -> Floats:
     """Persons × (EAP, posterior SD), under each person's own fitted population."""
     nodes = fit.population.nodes
-    found = np.empty((fit.sample.persons.sum(), 2))
+    found = np.empty((fit.sample.rows, 2))
     log_p = fit.items.log_probabilities(nodes)
     for part, own in over_posteriors(
         lambda each: moments(nodes, each.joint), fit.sample, fit.items, fit.population, log_p, pulse
     ):
         found[part.tile.persons] = own
-    return found
+    return found.take(fit.sample.row_of, axis=0)
 
 
 def standardised(fit: Fit) -> Fit:

@@ -101,7 +101,7 @@ def over_stacks(
         log_likelihood = stack.weights @ (np.log(moments[0]) + shift)
         return work(Stacked(stack, joint, moments, log_likelihood))
 
-    for number, done in enumerate(each_tile(of_stack, sample.stacks, sample.persons.sum())):
+    for number, done in enumerate(each_tile(of_stack, sample.stacks, sample.rows)):
         yield done
         for _ in sample.stacks[number].places:
             pulse()

@@ -7,17 +7,20 @@ import numpy as np
 from scipy import sparse
 
 from anchorline.irt.arrays import Codes, Floats, Indices, members, take_columns
+from anchorline.irt.distinct import distinct_patterns
 from anchorline.irt.item_set import ItemSet
 from anchorline.irt.tiles import Matrix, Tile, categories_above_zero, make_tiles
 
 
 @dataclass(frozen=True, eq=False)
 class Part:
-    """A tile of persons from one group."""
+    """A tile of persons from one group. On a short test, one stands for all with that pattern."""
 
     tile: Tile
     group: int
     weights: Floats
+    squared_weights: Floats
+    """Both are sums over those that a person stands for."""
     items: Indices
     """The item of each column of the tile: the group's own version, where it has one."""
     scores: Matrix
@@ -72,6 +75,8 @@ class Sample:
     """By group."""
     counts: Floats
     """Groups × columns × scores: the weighted number of persons with that score."""
+    row_of: Indices
+    """For each person, the entry of `Tile.persons` that stands for them."""
 
     @classmethod
     def of(
@@ -84,18 +89,27 @@ class Sample:
         """`group` numbers the groups from 0, leaving none out. Only the items' models are read."""
         weights = np.ones(len(codes)) if weights is None else weights
         group = np.zeros(len(codes), np.intp) if group is None else group
+        persons, squares, row_of = np.bincount(group), weights**2, np.arange(len(codes))
+        if distinct := distinct_patterns(codes, items.max_scores, group):
+            codes, group = codes[distinct.examples], group[distinct.examples]
+            row_of = distinct.pattern
+            weights, squares = (np.bincount(row_of, w).astype(float) for w in (weights, squares))
         parts = tuple(
-            _part(tile, g, weights[tile.persons], items)
+            _part(tile, g, weights[tile.persons], squares[tile.persons], items)
             for g, rows in members(group)
             for tile in make_tiles(codes, rows)
         )
-        persons = np.bincount(group)
         counts = np.zeros((len(persons), len(items), items.max_scores.max() + 1))
         for part in parts:
             own = _counts(part, items.max_scores[part.items].max(initial=0))
             counts[part.group, part.items, : own.shape[1]] += own
         item_of = np.arange(len(items))[None].repeat(len(persons), axis=0)
-        return cls(parts, tuple(_stacks(parts)), item_of, persons, counts)
+        return cls(parts, tuple(_stacks(parts)), item_of, persons, counts, row_of)
+
+    @property
+    def rows(self) -> int:
+        """The number of persons in the tiles."""
+        return sum(len(stack.weights) for stack in self.stacks)
 
     @property
     def totals(self) -> Floats:
@@ -141,7 +155,7 @@ def _counts(part: Part, max_score: int) -> Floats:
     return counts
 
 
-def _part(tile: Tile, group: int, weights: Floats, items: ItemSet) -> Part:
+def _part(tile: Tile, group: int, weights: Floats, squares: Floats, items: ItemSet) -> Part:
     sufficient = items.sufficient[tile.items]
     columns, values = categories_above_zero(items.max_scores[tile.items] * ~sufficient)
     scores = tile.codes * (tile.codes > 0)
@@ -149,4 +163,4 @@ def _part(tile: Tile, group: int, weights: Floats, items: ItemSet) -> Part:
     indicators = take_columns(tile.codes, columns) == values.astype(np.int8)
     if sparse.issparse(tile.given):
         scores, indicators = tile.matrix(scores), tile.matrix(indicators)
-    return Part(tile, group, weights, tile.items, scores, indicators, columns, values)
+    return Part(tile, group, weights, squares, tile.items, scores, indicators, columns, values)
