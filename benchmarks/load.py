@@ -99,8 +99,15 @@ LATENCY = Table(
 
 
 def _scaling_line(label: str, one: float, two: float, loads: tuple[int, ...]) -> Cells:
-    """A process on a core of its own is taken to do what one does here, and is kept half idle."""
-    sizes = ", ".join(f"{np.ceil(2 * load / one):.0f} for {load:,}" for load in loads)
+    def needed(load: int) -> str:
+        """Half idle, if each further process adds what the first does; or what the second adds."""
+        least, most = (
+            1 + np.ceil(max(0, 2 * load - one) / added)
+            for added in (one, np.clip(two - one, one / 100, one))
+        )
+        return f"{least:.0f}" if least == most else f"{least:.0f} to {most:.0f}"
+
+    sizes = ", ".join(f"{needed(load)} for {load:,}" for load in loads)
     return [label, f"{one:,.0f}", f"{two:,.0f}", times(two / one), sizes]
 
 

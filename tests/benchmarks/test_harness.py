@@ -1,6 +1,7 @@
 """The checks that stand between a wrong answer and a reported ratio."""
 
 import copy
+from dataclasses import replace
 
 import pytest
 
@@ -48,6 +49,12 @@ def test_no_ratio_without_agreement_or_with_a_worse_fit(problem, best):
         judged(problem, best, (2, shifted(best, 0.5)))
     with pytest.raises(Disagreement, match="fits better"):
         judged(problem, shifted(best, 0.05), (2, best))
+
+
+def test_a_peer_with_other_standard_errors_is_not_counted(problem, best):
+    ours = best | {"slope_errors": [0.1, 0.2]}
+    near, far = (best | {"slope_errors": errors} for errors in ([0.102, 0.195], [0.07, 0.2]))
+    assert judged(replace(problem, standard_errors=True), ours, (2, far), (9, near)) == 9
 
 
 def test_a_table_replaces_only_its_own_section(tmp_path):
