@@ -94,6 +94,14 @@ def test_too_many_misfitting_or_too_few_anchors_make_a_weak_link():
     assert not codes_of(run(bank, responses, anchors=["i6", "i7", "i8"]))
 
 
+def test_a_review_cut_short_is_not_said_to_have_reached_its_limit():
+    rng = np.random.default_rng(6)
+    known = random_parameters(20, rng)
+    codes = draw(make_bank(moved(known, [0], 1.5)), rng.normal(size=2000), rng)
+    bank = make_bank(known[:9] + [{}] * 11)
+    assert codes_of(run(bank, make_responses(bank, codes), max_iterations=4)) == {"not_converged"}
+
+
 def test_an_item_that_misfits_in_one_group_gets_parameters_for_that_group_alone():
     rng = np.random.default_rng(5)
     known = random_parameters(24, rng)

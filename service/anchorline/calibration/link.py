@@ -89,7 +89,7 @@ def _weaknesses(
     released = _ids(study, study.anchors & ~retained)
     if len(released) > limits.max_released_share * total + 1e-9:
         found.append((f"{len(released)} of {total} anchors were released", released))
-    if options.release == "auto":
+    if options.release == "auto" and review.assessment.fit.converged:
         drifting, differing = review.assessment.misfits(review_rule(study, options))
         if still := _ids(study, drifting):
             after = f"{len(released)} of {total} anchors were released, which is the limit"
