@@ -6,6 +6,7 @@ import sys
 import time
 from concurrent.futures import Future, ProcessPoolExecutor, ThreadPoolExecutor
 from functools import partial
+from math import ceil
 
 import numpy as np
 
@@ -101,11 +102,11 @@ LATENCY = Table(
 def _scaling_line(label: str, one: float, two: float, loads: tuple[int, ...]) -> Cells:
     def needed(load: int) -> str:
         """Half idle, if each further process adds what the first does; or what the second adds."""
-        least, most = (
-            1 + np.ceil(max(0, 2 * load - one) / added)
-            for added in (one, np.clip(two - one, one / 100, one))
-        )
-        return f"{least:.0f}" if least == most else f"{least:.0f} to {most:.0f}"
+        least = ceil(2 * load / one)
+        if least > 1 and two <= one:
+            return f"{least} or more"
+        most = 1 + ceil((2 * load - one) / (two - one)) if least > 1 else 1
+        return f"{least} to {most}" if most > least else str(least)
 
     sizes = ", ".join(f"{needed(load)} for {load:,}" for load in loads)
     return [label, f"{one:,.0f}", f"{two:,.0f}", times(two / one), sizes]
