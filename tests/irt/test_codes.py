@@ -29,12 +29,21 @@ FREE = np.zeros(2, bool)
         ([257, 0], "column 0"),
         ([1, np.nan], "whole numbers"),
         ([0.5, 1], "whole numbers"),
+        ([1, None], "whole numbers"),
+        (["1", "0"], "whole numbers"),
         ([1, 0, 1], "2 items"),
     ],
 )
 def test_a_matrix_that_would_be_misread_is_refused(use, row, cause):
     with pytest.raises(ValueError, match=cause):
         use(np.array([row] * 3))
+
+
+def test_masked_cells_and_scores_that_a_byte_cannot_hold_are_refused():
+    with pytest.raises(ValueError, match="negative one for an item not given"):
+        estimate_abilities(ITEMS, np.ma.masked_equal([[1, 0]], 0), "eap")
+    with pytest.raises(ValueError, match="at most 100"):
+        calibrate_items([ItemModel("pcm", 200)], np.array([[200]]))
 
 
 @pytest.mark.parametrize("kind", [np.int64, np.float32])

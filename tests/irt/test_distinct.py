@@ -15,7 +15,7 @@ def test_persons_share_a_pattern_exactly_when_their_scores_and_group_are_the_sam
     rng = np.random.default_rng(seed)
     tops = np.array([[1], [1] * 13, [100, 100], [3, 1, 7, 2]][seed % 4])
     codes = rng.integers(-2, tops + 1, (2000, len(tops)), np.int8)
-    codes[:500], group = codes[500:1000], rng.integers(0, 1 + seed // 4, 2000)
+    codes[:500], group = codes[500:1000], rng.integers(0, 1 + seed // 4, 2000, np.uint64)
     rows = np.column_stack([np.maximum(codes, -1), group])
 
     examples, pattern = distinct_patterns(codes, tops, group)

@@ -8,10 +8,9 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, model_validator
 
 from anchorline.errors import Fault, Invalid, quoted
-from anchorline.irt.item import ItemModel, ModelName
+from anchorline.irt.item import MAX_SCORE, ItemModel, ModelName
 from anchorline.schema import Document, Name, Text
 
-MAX_SCORE = 100
 MAX_ANSWERS = 120  # Answers are stored as one signed byte each.
 MAX_SLOPE = 50.0
 MAX_LOCATION = 1000.0

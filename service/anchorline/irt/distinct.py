@@ -29,7 +29,7 @@ def distinct_patterns(
     for rows in chunks(len(codes), len(max_scores), 1 << 17):
         keys[rows] = (codes[rows] + np.int8(1)).clip(0) @ places[:-1].astype(float)
     if group is not None:
-        keys += group * places[-1]
+        keys += group.astype(np.int64) * places[-1]
     if keys.max(initial=0) < len(keys):
         pattern = (np.cumsum(np.bincount(keys) > 0) - 1)[keys]
     else:

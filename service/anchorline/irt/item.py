@@ -5,6 +5,8 @@ from typing import Literal
 
 ModelName = Literal["2pl", "3pl", "rasch", "pcm", "rsm", "gpcm", "grm"]
 
+MAX_SCORE = 100
+
 # The Rasch family: the slope is the scale's D and is never estimated.
 EQUAL_SLOPE_MODELS = frozenset({"rasch", "pcm", "rsm"})
 

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any, cast, get_args
 
-from anchorline.bank.items import MAX_SCORE, PARAMETERS
+from anchorline.bank.items import PARAMETERS
 from anchorline.errors import quoted
 from anchorline.files.banks.cells import read_number
 from anchorline.files.banks.options import Form
 from anchorline.files.banks.rows import Row, field_name
-from anchorline.irt.item import EQUAL_SLOPE_MODELS, ModelName
+from anchorline.irt.item import EQUAL_SLOPE_MODELS, MAX_SCORE, ModelName
 
 # `b` and `d` also come numbered, as b1, b2 and so on; so do R mirt's scoring weights, from ak0.
 SINGLE_FIELDS = ("a", "a2", "b", "c", "u", "d")

@@ -6,10 +6,10 @@ from collections.abc import Iterable
 
 from scipy.special import expit
 
-from anchorline.bank.items import MAX_SCORE
 from anchorline.errors import Invalid
 from anchorline.files.banks.cells import read_number, read_whole
 from anchorline.files.banks.rows import Faults, Line, Row, field_name
+from anchorline.irt.item import MAX_SCORE
 
 # Below this Winsteps status an item is extreme, unanswered, deleted or inestimable.
 _ESTIMATED = 1
