@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import expit, log_softmax, logsumexp, softmax
+lazy from arviz_stats.base import array_stats
 
 from anchorline.irt.arrays import chunks
 from benchmarks.problem import GUESS_PRIOR, Problem
@@ -66,8 +67,6 @@ def _draws(problem: Problem, ours: dict, theirs: dict) -> Agreement:
 
 def effective_draws(draws: np.ndarray) -> np.ndarray:
     """The bulk ESS of each parameter, from chains × draws × parameters."""
-    from arviz_stats.base import array_stats
-
     return array_stats.ess(np.asarray(draws), chain_axis=0, draw_axis=1, method="bulk")
 
 

@@ -15,6 +15,7 @@ from tempfile import TemporaryDirectory
 import httpx
 import polars as pl
 import xlwt
+lazy import pyreadstat
 
 from anchorline.calibration import run as calibration
 from anchorline.calibration.options import CalibrationOptions
@@ -148,8 +149,6 @@ def _parquet(frame: pl.DataFrame) -> bytes:
 
 
 def _spss(frame: pl.DataFrame) -> bytes:
-    import pyreadstat
-
     with TemporaryDirectory() as folder:
         path = Path(folder, "responses.sav")
         pyreadstat.write_sav(frame.cast({pl.Int8: pl.Float64}), path, row_compress=True)

@@ -30,7 +30,7 @@ class Problem:
     standard_errors: bool = False
 
     @classmethod
-    def of(cls, task: Task, study: SimulatedStudy, **options) -> "Problem":
+    def of(cls, task: Task, study: SimulatedStudy, **options) -> Problem:
         """The study's first scale, after the blank rule. Scoring gets the true parameters."""
         bank = study.truth if task == "score" else study.bank
         scale = bank.scales[0]

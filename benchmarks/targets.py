@@ -192,7 +192,9 @@ def _through_service(study: SimulatedStudy) -> list[tuple[float, int]]:
 
 def _service_growth(run: Run) -> list[Cells]:
     small, large = map(_through_service, _sizes(run))
-    return list(map(_growth_line, ("The upload", "The job with its result"), small, large))
+    return list(
+        map(_growth_line, ("The upload", "The job with its result"), small, large, strict=True)
+    )
 
 
 GROWTH = Table(

@@ -68,7 +68,7 @@ class Invalid(AnchorlineError):
     status = 422
 
     @classmethod
-    def of(cls, faults: Sequence[Fault]) -> "Invalid":
+    def of(cls, faults: Sequence[Fault]) -> Invalid:
         """The error for one or more faults, led by the first."""
         more = " Further faults are listed under 'faults'." if len(faults) > 1 else ""
         return cls(faults[0].code, faults[0].detail + more, faults)

@@ -3,10 +3,9 @@
 import json
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-if TYPE_CHECKING:
-    from pydantic import BaseModel
+lazy from pydantic import BaseModel
 
 Schema = dict[str, Any]
 
@@ -38,7 +37,7 @@ class Option:
         return [part.strip() for part in text.split(",")] if "array" in self.kinds else text
 
 
-def options_of(model: "type[BaseModel]") -> list[Option]:
+def options_of(model: type[BaseModel]) -> list[Option]:
     """A field that is a model itself gives its own fields."""
     root = model.model_json_schema()
     return list(_options(root, root, ()))

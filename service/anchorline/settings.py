@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field, IPvAnyNetwork, PositiveFloat, PositiveInt, SecretStr, field_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
+lazy from sqlalchemy import URL  # The command line reads settings without opening a database.
 
 
 class Settings(BaseSettings):
@@ -54,6 +55,4 @@ class Settings(BaseSettings):
 
 
 def sqlite_url(path: Path) -> str:
-    from sqlalchemy import URL  # The command line reads settings without opening a database.
-
     return URL.create("sqlite", database=str(path.absolute())).render_as_string()

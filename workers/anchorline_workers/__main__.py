@@ -10,6 +10,8 @@ from anchorline.logs import configure_logs
 from anchorline.operations.context import Context
 from anchorline.settings import Settings
 from anchorline_workers.runner import Runner
+lazy from anchorline_workers.celery_worker import consume
+lazy from anchorline_workers.poller import poll
 
 
 def _stop_with_service() -> None:
@@ -27,12 +29,8 @@ def main() -> None:
         runner = Runner(context)
         runner.start()
         if settings.broker_url:
-            from anchorline_workers.celery_worker import consume
-
             consume(runner)
         else:
-            from anchorline_workers.poller import poll
-
             poll(runner)
 
 

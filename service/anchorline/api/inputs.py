@@ -3,7 +3,7 @@
 import difflib
 import io
 from collections.abc import Iterable
-from typing import Annotated, Any, TypeVar, get_args, get_origin
+from typing import Annotated, Any, get_args, get_origin
 
 from fastapi import Depends, Header, Path, Query, Request
 from fastapi.dependencies.utils import get_flat_params
@@ -16,8 +16,6 @@ from anchorline.operations.access import Actor
 from anchorline.operations.context import Context
 from anchorline.operations.paging import Paging
 from anchorline.store.database import storage_full
-
-Model = TypeVar("Model", bound=BaseModel)
 
 
 async def _context(request: Request) -> Context:
@@ -75,7 +73,7 @@ def unknown_option(name: str, known: Iterable[str] = ()) -> Invalid:
     return Invalid("unknown_option", f"This route has no query option {quoted([name])}.{hint}")
 
 
-def part_of(query: BaseModel, model: type[Model]) -> Model:
+def part_of[Model: BaseModel](query: BaseModel, model: type[Model]) -> Model:
     """The options of one model, out of a query that combines several."""
     given = query.model_fields_set & model.model_fields.keys()
     return model.model_construct(**{name: getattr(query, name) for name in given})

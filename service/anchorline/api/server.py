@@ -12,19 +12,19 @@ import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING
 
 import structlog
 import uvicorn
 from uvicorn.supervisors import Multiprocess
+lazy from fastapi import FastAPI
+lazy from threadpoolctl import threadpool_limits
 
 from anchorline.logs import configure_logs
 from anchorline.operations.context import Context
 from anchorline.operations.keys import install_first_key
 from anchorline.settings import Settings
-
-if TYPE_CHECKING:
-    from fastapi import FastAPI
+lazy from anchorline.api.app import create_app
+lazy from anchorline.operations.offload import start_offloading
 
 WORKER_COMMAND = [sys.executable, "-P", "-m", "anchorline_workers"]
 # Started by its script, the service would import the command line again in each process.
@@ -66,17 +66,11 @@ def run_service(settings: Settings, host: str, port: int, processes: int) -> Non
             Multiprocess(config, [listener]).run()
 
 
-def load_app() -> "FastAPI":
+def load_app() -> FastAPI:
     """Called by Uvicorn in each API process."""
     gc.disable()
-    from threadpoolctl import threadpool_limits
-
-    from anchorline.api.app import create_app
-    from anchorline.operations.offload import start_offloading
-
     settings = Settings()
     configure_logs(settings.log_level)
-    threadpool_limits(1)
     sys.setswitchinterval(0.0005)  # A score waits this long for each thread that runs Python.
     if parent := multiprocessing.parent_process():
 
@@ -86,6 +80,7 @@ def load_app() -> "FastAPI":
 
         threading.Thread(target=stop_with_parent, daemon=True).start()
     app = create_app(settings)
+    threadpool_limits(1)  # It reaches only a BLAS that is loaded, as the app's now is.
     start_offloading(app.state.context, _PRELOAD)
     gc.freeze()  # Or every full collection would hold up scores while it walks all that is loaded.
     gc.enable()

@@ -66,7 +66,7 @@ def check_design(study: Study, scale: Scale) -> ScaleStudy:
     anchors = np.array([study.is_anchor(item) and item.use != "retired" for item in items])
     requested = np.array([item.id in _released_on_request(study) for item in items])
     reasons = [
-        _reason(study, item, answered[j], varies[j] or (anchors[j] and not requested[j]))
+        _reason(study, item, answered[j], bool(varies[j] or (anchors[j] and not requested[j])))
         for j, item in enumerate(items)
     ]
     usable = np.array([reason is None for reason in reasons])

@@ -1,4 +1,4 @@
-"""The `anchorline` command. Its modules import the product only inside commands, to start fast."""
+"""The `anchorline` command. Its modules import the product lazily, to start fast."""
 
 import atexit
 import gc

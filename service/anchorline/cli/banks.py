@@ -1,7 +1,6 @@
 """Commands on banks: in the service, and as files."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
@@ -9,11 +8,11 @@ from anchorline.cli import files
 from anchorline.cli.connection import connect, service_options
 from anchorline.cli.model_options import BANK_TABLES, DRAFT, ModelCommand
 from anchorline.cli.terminal import json_option, listing, say, show, table
-
-if TYPE_CHECKING:
-    from anchorline.bank.document import Bank
-    from anchorline.files.banks.options import BankOptions
-    from anchorline.files.lms.drafts import DraftOptions
+lazy from anchorline.bank.document import Bank
+lazy from anchorline.files.banks.options import BankOptions
+lazy from anchorline.files.banks.writing import bank_tables, write_workbook
+lazy from anchorline.files.lms.drafts import DraftOptions, draft_bank
+lazy from anchorline.files.output import to_csv
 
 table_option = click.option(
     "--table",
@@ -68,7 +67,7 @@ def show_bank(bank: str, version: int | None, items: bool) -> None:
 @click.argument("file", type=files.BANK_INPUT)
 @table_option
 @service_options
-def create(file: Path, tables: Tables, options: "BankOptions") -> None:
+def create(file: Path, tables: Tables, options: BankOptions) -> None:
     """Create a bank from a JSON document, an item table, a workbook or a folder of tables."""
     made = connect().create_bank(files.load_bank(file, dict(tables), options))
     summary = {"id": made.id, "version": made.version}
@@ -81,9 +80,7 @@ def create(file: Path, tables: Tables, options: "BankOptions") -> None:
 @table_option
 @click.option("--no-activate", is_flag=True, help="Store the version, but keep the active one.")
 @service_options
-def update(
-    bank: str, file: Path, tables: Tables, no_activate: bool, options: "BankOptions"
-) -> None:
+def update(bank: str, file: Path, tables: Tables, no_activate: bool, options: BankOptions) -> None:
     """Add a version: a whole JSON document, or tables that change what they mention."""
     client = connect()
     active = client.bank(bank)
@@ -128,7 +125,7 @@ def export(bank: str, out: Path, version: int | None) -> None:
 @click.argument("out", type=click.Path(path_type=Path))
 @table_option
 @json_option
-def convert(file: Path, out: Path, tables: Tables, options: "BankOptions") -> None:
+def convert(file: Path, out: Path, tables: Tables, options: BankOptions) -> None:
     """Turn tables into a bank file, or back, with no server. OUT is as for 'export'."""
     inputs = [*files.table_files(file).values(), *dict(tables).values()]
     files.spare_inputs(inputs, [out, *(out / f"{name}.csv" for name in files.TABLES)])
@@ -139,20 +136,15 @@ def convert(file: Path, out: Path, tables: Tables, options: "BankOptions") -> No
 @click.argument("quiz_export", type=files.INPUT)
 @click.argument("out", type=click.Path(path_type=Path))
 @json_option
-def draft(quiz_export: Path, out: Path, options: "DraftOptions") -> None:
+def draft(quiz_export: Path, out: Path, options: DraftOptions) -> None:
     """Draft a bank file from a Moodle, Canvas or QTI export. OUT is as for 'export'."""
-    from anchorline.files.lms.drafts import draft_bank
-
     files.spare_inputs([quiz_export], [out])
     drafted = draft_bank(files.read_input(quiz_export), options)
     files.warn_all(drafted.warnings)
     _write(drafted.bank, out)
 
 
-def _write(bank: "Bank", out: Path) -> None:
-    from anchorline.files.banks.writing import bank_tables, write_workbook
-    from anchorline.files.output import to_csv
-
+def _write(bank: Bank, out: Path) -> None:
     match out.suffix.lower():
         case ".json":
             files.write_output(out, files.bank_json(bank))

@@ -2,9 +2,9 @@
 
 import io
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
+lazy import polars as pl
 
 from anchorline.cli import files
 from anchorline.cli.calibrations import accept_option, follow
@@ -13,10 +13,13 @@ from anchorline.cli.failure import REFUSED
 from anchorline.cli.model_options import CALIBRATION, READING, ModelCommand
 from anchorline.cli.summaries import how_to_overrule, print_findings, print_result
 from anchorline.cli.terminal import progress_bar, say, show, warn
-
-if TYPE_CHECKING:
-    from anchorline.calibration.options import CalibrationOptions
-    from anchorline.files.options import ReadOptions
+lazy from anchorline.calibration import run
+lazy from anchorline.calibration.options import CalibrationOptions
+lazy from anchorline.calibration.publishing import propose
+lazy from anchorline.files.options import ReadOptions
+lazy from anchorline.files.output import to_csv
+lazy from anchorline.report.page import render_report
+lazy from anchorline.report.tables import item_table
 
 _OUTPUTS = ("bank.json", "report.html", "items.csv", "result.json", "abilities.csv", "draws.csv")
 
@@ -34,8 +37,8 @@ def calibrate(
     out: Path | None,
     accept: list[str],
     no_wait: bool,
-    options: "CalibrationOptions",
-    reading: "ReadOptions",
+    options: CalibrationOptions,
+    reading: ReadOptions,
 ) -> None:
     """Estimate items, linked to the bank's anchors.
 
@@ -61,8 +64,8 @@ def calibrate(
 def _in_service(
     bank: str,
     responses: tuple[str, ...],
-    reading: "ReadOptions",
-    options: "CalibrationOptions",
+    reading: ReadOptions,
+    options: CalibrationOptions,
     no_wait: bool,
 ) -> None:
     paths = {name: Path(name) for name in responses if files.names_file(name)}
@@ -87,19 +90,11 @@ def _in_service(
 def _on_files(
     bank_file: Path,
     paths: list[Path],
-    reading: "ReadOptions",
-    options: "CalibrationOptions",
+    reading: ReadOptions,
+    options: CalibrationOptions,
     out: Path,
     accept: list[str],
 ) -> None:
-    import polars as pl
-
-    from anchorline.calibration import run
-    from anchorline.calibration.publishing import propose
-    from anchorline.files.output import to_csv
-    from anchorline.report.page import render_report
-    from anchorline.report.tables import item_table
-
     files.spare_inputs([bank_file, *paths], [out / name for name in _OUTPUTS])
     bank = files.load_bank(bank_file)
     datasets = [files.load_upload(path, bank, reading, "dataset").responses for path in paths]

@@ -3,7 +3,7 @@
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
@@ -13,12 +13,11 @@ from anchorline.cli.files import OUTPUT, require_suffix, write_output
 from anchorline.cli.summaries import how_to_overrule, print_findings, print_impact, print_result
 from anchorline.cli.terminal import listing, progress_bar, say, show, table, warn
 from anchorline.errors import NotFound
-
-if TYPE_CHECKING:
-    from anchorline.calibration.result import CalibrationResult
-    from anchorline.client import Client
-    from anchorline.operations.publishing import Preview
-    from anchorline.operations.score_studies import DatasetImpact
+lazy from anchorline.calibration.result import CalibrationResult
+lazy from anchorline.client import Client
+lazy from anchorline.operations.publishing import Preview
+lazy from anchorline.operations.publishing_impact import impact_query
+lazy from anchorline.operations.score_studies import DatasetImpact
 
 accept_option = click.option(
     "--accept",
@@ -29,7 +28,7 @@ accept_option = click.option(
 )
 
 
-def _resolve(client: "Client", name: str) -> str:
+def _resolve(client: Client, name: str) -> str:
     """A calibration's id, from that or from `BANK:latest`."""
     bank, colon, which = name.partition(":")
     if not colon or which != "latest":
@@ -39,7 +38,7 @@ def _resolve(client: "Client", name: str) -> str:
     raise NotFound("calibration_not_found", f"Bank {bank!r} has no calibration yet.")
 
 
-def _wait(client: "Client", calibration: str) -> "CalibrationResult":
+def _wait(client: Client, calibration: str) -> CalibrationResult:
     try:
         with progress_bar("Calibrating") as progress:
             return client.wait(calibration, progress)
@@ -48,14 +47,14 @@ def _wait(client: "Client", calibration: str) -> "CalibrationResult":
         raise
 
 
-def _finished(client: "Client", name: str) -> str:
+def _finished(client: Client, name: str) -> str:
     """The calibration's id, once its job has succeeded."""
     calibration = _resolve(client, name)
     _wait(client, calibration)
     return calibration
 
 
-def follow(client: "Client", calibration: str) -> None:
+def follow(client: Client, calibration: str) -> None:
     result = _wait(client, calibration)
 
     def for_people() -> None:
@@ -151,10 +150,8 @@ def publish(calibration: str, accept: list[str], no_activate: bool, dry_run: boo
 
 
 def _impacts(
-    client: "Client", calibration: str, accept: list[str]
-) -> "list[tuple[str, DatasetImpact]]":
-    from anchorline.operations.publishing_impact import impact_query
-
+    client: Client, calibration: str, accept: list[str]
+) -> list[tuple[str, DatasetImpact]]:
     job, impacts = client.calibration(calibration), []
     for dataset_id in job.datasets:
         with suppress(NotFound):  # The dataset has been deleted.
@@ -164,7 +161,7 @@ def _impacts(
     return impacts
 
 
-def _print_preview(preview: "Preview", impacts: "list[tuple[str, DatasetImpact]]") -> None:
+def _print_preview(preview: Preview, impacts: list[tuple[str, DatasetImpact]]) -> None:
     if changed := [change for change in preview.changes if change.before]:
         table(
             ["Item", "Scale", "Now", "New"], ([c.item, c.scale, c.before, c.after] for c in changed)

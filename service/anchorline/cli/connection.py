@@ -2,23 +2,19 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any
 
 import click
 
 from anchorline.cli.terminal import json_option
-
-if TYPE_CHECKING:
-    from anchorline.client import Client
-
-Command = TypeVar("Command", bound=Callable[..., Any])
+lazy from anchorline.client import Client
 
 
 def _remember(ctx: click.Context, param: click.Parameter, value: object) -> None:
     ctx.meta[f"anchorline.{param.name}"] = value
 
 
-def service_options(command: Command) -> Command:
+def service_options[Command: Callable[..., Any]](command: Command) -> Command:
     """Adds --url, --data-dir and --json, without passing them to the command."""
     url = click.option(
         "--url",
@@ -43,10 +39,8 @@ def refuse_service_options() -> None:
         raise click.UsageError("--url and --data-dir go with a bank's id, and BANK is a file.")
 
 
-def connect() -> "Client":
+def connect() -> Client:
     """A client that is closed when the command ends."""
-    from anchorline.client import Client
-
     ctx = click.get_current_context()
     client = Client.connect(ctx.meta.get("anchorline.url"), ctx.meta.get("anchorline.data_dir"))
     return ctx.with_resource(client)

@@ -1,7 +1,6 @@
 """Commands on the service's datasets."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
@@ -10,15 +9,13 @@ from anchorline.cli.connection import connect, service_options
 from anchorline.cli.model_options import GRADEBOOK, READING, SCORING, ModelCommand
 from anchorline.cli.terminal import listing, say, show, table
 from anchorline.errors import quoted
-
-if TYPE_CHECKING:
-    from anchorline.files.lms.gradebook import GradebookOptions
-    from anchorline.files.options import ReadOptions
-    from anchorline.files.responses import UploadSummary
-    from anchorline.scoring.requests import ScoringOptions
+lazy from anchorline.files.lms.gradebook import GradebookOptions
+lazy from anchorline.files.options import ReadOptions
+lazy from anchorline.files.responses import UploadSummary
+lazy from anchorline.scoring.requests import ScoringOptions
 
 
-def _show_summary(summary: "UploadSummary", dataset: str) -> None:
+def _show_summary(summary: UploadSummary, dataset: str) -> None:
     def for_people() -> None:
         counts = [summary.answered, summary.omitted, summary.not_reached]
         table(
@@ -38,7 +35,7 @@ def _show_summary(summary: "UploadSummary", dataset: str) -> None:
 @click.option("--name", help="What lists call the dataset.  [default: the file's name]")
 @click.option("--dry-run", is_flag=True, help="Say what was understood, but store nothing.")
 @service_options
-def upload(bank: str, file: Path, name: str | None, dry_run: bool, reading: "ReadOptions") -> None:
+def upload(bank: str, file: Path, name: str | None, dry_run: bool, reading: ReadOptions) -> None:
     """Store a file of responses as a dataset of a bank."""
     client, data = connect(), files.read_input(file)
     if dry_run:
@@ -97,9 +94,7 @@ def delete(dataset: str) -> None:
 @click.argument("dataset")
 @click.option("-o", "--out", type=files.OUTPUT, default="gradebook.csv", show_default=True)
 @service_options
-def gradebook(
-    dataset: str, out: Path, options: "GradebookOptions", scoring: "ScoringOptions"
-) -> None:
+def gradebook(dataset: str, out: Path, options: GradebookOptions, scoring: ScoringOptions) -> None:
     """Save a dataset's scores as a file that Moodle or Canvas imports."""
     files.require_suffix(out, ".csv")
     grades = connect().gradebook(dataset, options, scoring)

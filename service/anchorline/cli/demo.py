@@ -2,22 +2,21 @@
 
 from contextlib import nullcontext
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
+lazy import numpy as np
+lazy import polars as pl
 
 from anchorline.cli.score import sheet_of
 from anchorline.cli.server import data_dir_option
 from anchorline.cli.summaries import print_result, print_scores
 from anchorline.cli.terminal import progress_bar, say, table
 from anchorline.errors import Conflict, NotFound
-
-if TYPE_CHECKING:
-    import polars as pl
-
-    from anchorline.bank.document import Bank
-    from anchorline.client import Client
-    from anchorline.simulation.sitting import SimulatedStudy
+lazy from anchorline.bank.document import Bank
+lazy from anchorline.client import Client
+lazy from anchorline.client.embedded import default_data_dir, find_service, serving
+lazy from anchorline.simulation.sitting import SimulatedStudy
+lazy from anchorline.simulation.studies import towes
 
 _SEED = 1
 
@@ -30,10 +29,6 @@ def demo(data_dir: Path | None) -> None:
     It starts the embedded service on a free port, unless that is running, and leaves the bank
     'towes' in its data directory.
     """
-    from anchorline.client import Client
-    from anchorline.client.embedded import default_data_dir, find_service, serving
-    from anchorline.simulation.studies import towes
-
     data_dir, study = data_dir or default_data_dir(), towes(_SEED)
     say("These data are simulated, on the design of the TOWES field study. No real person is here.")
     running = find_service(data_dir)
@@ -51,7 +46,7 @@ def _step(text: str) -> None:
     click.secho(text, bold=True)
 
 
-def _run(client: "Client", study: "SimulatedStudy", report: Path) -> None:
+def _run(client: Client, study: SimulatedStudy, report: Path) -> None:
     bank, data = study.bank, study.frame.write_csv().encode()
     anchors = sum(item.calibrated for item in bank.items)
     _step(f"1. A bank of {len(bank.items)} items in 15 booklets, with {anchors} IALS anchors")
@@ -80,7 +75,7 @@ def _run(client: "Client", study: "SimulatedStudy", report: Path) -> None:
     click.echo()
 
 
-def _start_afresh(client: "Client", bank: "Bank") -> None:
+def _start_afresh(client: Client, bank: Bank) -> None:
     """Create the bank, or put its uncalibrated document over what an earlier demo left."""
     try:
         first = client.bank(bank.id, 1)
@@ -94,10 +89,8 @@ def _start_afresh(client: "Client", bank: "Bank") -> None:
 
 
 def _print_recovery(
-    study: "SimulatedStudy", published: "Bank", means: dict[str, float], sheet: "pl.DataFrame"
+    study: SimulatedStudy, published: Bank, means: dict[str, float], sheet: pl.DataFrame
 ) -> None:
-    import numpy as np
-
     rows = []
     for scale in published.scales:
         triples = zip(study.bank.items, study.truth.items, published.items, strict=True)

@@ -3,18 +3,18 @@
 from collections.abc import Iterable, Mapping
 from itertools import combinations
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
 
 import click
 
 from anchorline.cli.terminal import printable, show, warn
 from anchorline.errors import NotFound, quoted
-
-if TYPE_CHECKING:
-    from anchorline.bank.document import Bank
-    from anchorline.files.banks.options import BankOptions
-    from anchorline.files.options import ReadOptions
-    from anchorline.files.responses import Upload
+lazy from anchorline.bank.document import Bank
+lazy from anchorline.files import limits
+lazy from anchorline.files.banks.options import BankOptions
+lazy from anchorline.files.banks.reading import read_bank
+lazy from anchorline.files.options import ReadOptions
+lazy from anchorline.files.responses import Upload, read_responses
 
 TABLES = ("items", "scales", "blocks", "booklets", "groups", "bank")
 
@@ -61,8 +61,6 @@ def table_files(path: Path) -> dict[str, Path]:
 
 
 def read_input(path: Path) -> bytes:
-    from anchorline.files import limits
-
     limits.check(path.stat().st_size, limits.MAX_BYTES, "bytes")
     return path.read_bytes()
 
@@ -70,13 +68,10 @@ def read_input(path: Path) -> bytes:
 def load_bank(
     path: Path,
     tables: Mapping[str, Path] | None = None,
-    options: "BankOptions | None" = None,
-    base: "Bank | None" = None,
-) -> "Bank":
+    options: BankOptions | None = None,
+    base: Bank | None = None,
+) -> Bank:
     """`tables` are further files, by the name of the table that each holds."""
-    from anchorline.files.banks.options import BankOptions
-    from anchorline.files.banks.reading import read_bank
-
     if not (found := table_files(path)):
         raise _no_file(path / "items.csv")
     data = {name: read_input(file) for name, file in {**found, **(tables or {})}.items()}
@@ -86,10 +81,8 @@ def load_bank(
 
 
 def load_upload(
-    path: Path, bank: "Bank", options: "ReadOptions", purpose: Literal["dataset", "scoring"]
-) -> "Upload":
-    from anchorline.files.responses import read_responses
-
+    path: Path, bank: Bank, options: ReadOptions, purpose: Literal["dataset", "scoring"]
+) -> Upload:
     upload = read_responses(read_input(path), bank, options, purpose)
     warn_all(upload.summary.warnings)
     return upload
@@ -100,7 +93,7 @@ def warn_all(warnings: Iterable[str]) -> None:
         warn(f"Warning: {warning}")
 
 
-def bank_json(bank: "Bank") -> bytes:
+def bank_json(bank: Bank) -> bytes:
     return bank.model_dump_json(indent=1, exclude_none=True).encode()
 
 

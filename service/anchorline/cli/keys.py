@@ -1,15 +1,12 @@
 """Commands on API keys and the audit log."""
 
 from itertools import islice
-from typing import TYPE_CHECKING
 
 import click
 
 from anchorline.cli.connection import connect, service_options
 from anchorline.cli.terminal import listing, show, warn
-
-if TYPE_CHECKING:
-    from anchorline.operations.access import Role
+lazy from anchorline.operations.access import Role
 
 
 @click.group()
@@ -22,7 +19,7 @@ def keys() -> None:
 @click.option("--role", type=click.Choice(["score", "admin"]), default="score", show_default=True)
 @click.option("--bank", "banks", multiple=True, help="Limit it to this bank. May be repeated.")
 @service_options
-def create(name: str, role: "Role", banks: tuple[str, ...]) -> None:
+def create(name: str, role: Role, banks: tuple[str, ...]) -> None:
     """Make a key for NAME, and print its secret, which cannot be shown again."""
     made = connect().create_key(name, role, banks or None)
     warn(f"Made the {made.role} key {made.id}. Keep this secret: it is not shown again.")

@@ -4,14 +4,12 @@ import pkgutil
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
+lazy from pydantic import BaseModel, ValidationError
 
 from anchorline.options import Option, nested, options_of
-
-if TYPE_CHECKING:
-    from pydantic import BaseModel
 
 
 @dataclass(frozen=True)
@@ -22,7 +20,7 @@ class Fields:
     reference: str
 
     @property
-    def model(self) -> "type[BaseModel]":
+    def model(self) -> type[BaseModel]:
         return pkgutil.resolve_name(self.reference)
 
 
@@ -94,10 +92,8 @@ class ModelCommand(click.Command):
 
 
 def _validated(
-    model: "type[BaseModel]", given: dict[FieldOption, Any], ctx: click.Context
-) -> "BaseModel":
-    from pydantic import ValidationError
-
+    model: type[BaseModel], given: dict[FieldOption, Any], ctx: click.Context
+) -> BaseModel:
     try:
         return model.model_validate(nested((option.field, v) for option, v in given.items()))
     except ValidationError as error:

@@ -3,9 +3,9 @@
 import json
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
+lazy import polars as pl
 
 from anchorline.cli import files
 from anchorline.cli.connection import connect, refuse_service_options, service_options
@@ -13,13 +13,11 @@ from anchorline.cli.failure import INVALID
 from anchorline.cli.model_options import READING, SCORING, ModelCommand
 from anchorline.cli.summaries import print_scores
 from anchorline.cli.terminal import say, wants_json, warn
-
-if TYPE_CHECKING:
-    import polars as pl
-
-    from anchorline.files.options import ReadOptions
-    from anchorline.scoring.requests import ScoringOptions
-    from anchorline.scoring.sheet import ScoreSheet
+lazy from anchorline.files.options import ReadOptions
+lazy from anchorline.files.output import to_csv, to_xlsx, unguard
+lazy from anchorline.scoring.requests import ScoringOptions
+lazy from anchorline.scoring.scorer import Scorer
+lazy from anchorline.scoring.sheet import ScoreSheet
 
 _SHOWN = 20
 _TEXT_COLUMNS = r"^(person|error|error_detail|.*_(level|status))$"
@@ -31,7 +29,7 @@ _TEXT_COLUMNS = r"^(person|error|error_detail|.*_(level|status))$"
 @click.option("-o", "--out", type=files.OUTPUT, help="A .csv, .xlsx or .json file for the scores.")
 @service_options
 def score(
-    bank: str, responses: Path, out: Path | None, scoring: "ScoringOptions", reading: "ReadOptions"
+    bank: str, responses: Path, out: Path | None, scoring: ScoringOptions, reading: ReadOptions
 ) -> None:
     """Score a file of responses.
 
@@ -44,8 +42,6 @@ def score(
     files.spare_inputs([Path(bank), responses], [out] if out else [])
     as_json = kind == ".json"
     if files.names_file(bank):
-        from anchorline.files.output import to_csv
-
         refuse_service_options()
         sheet = score_offline(Path(bank), responses, reading, scoring)
         data = sheet.to_json() if as_json else to_csv(sheet.to_frame())
@@ -66,10 +62,8 @@ def score(
 
 
 def score_offline(
-    bank_file: Path, responses: Path, reading: "ReadOptions", scoring: "ScoringOptions"
-) -> "ScoreSheet":
-    from anchorline.scoring.scorer import Scorer
-
+    bank_file: Path, responses: Path, reading: ReadOptions, scoring: ScoringOptions
+) -> ScoreSheet:
     if scoring.version:
         raise click.UsageError("--version goes with a bank in the service; a file is one version.")
     bank = files.load_bank(bank_file)
@@ -77,12 +71,8 @@ def score_offline(
     return Scorer(bank, 1).score_file(upload.responses, scoring, upload.summary.warnings)
 
 
-def sheet_of(csv: bytes, *columns: str) -> "pl.DataFrame":
+def sheet_of(csv: bytes, *columns: str) -> pl.DataFrame:
     """A score sheet from its CSV, with ids as they were typed and figures as numbers."""
-    import polars as pl
-
-    from anchorline.files.output import unguard
-
     sheet = pl.read_csv(csv, infer_schema=False, columns=list(columns) or None)
     return sheet.with_columns(
         unguard(pl.col(_TEXT_COLUMNS)), pl.exclude(_TEXT_COLUMNS).cast(pl.Float64)
@@ -90,12 +80,10 @@ def sheet_of(csv: bytes, *columns: str) -> "pl.DataFrame":
 
 
 def _workbook(csv: bytes) -> bytes:
-    from anchorline.files.output import to_xlsx
-
     return to_xlsx({"scores": sheet_of(csv)})
 
 
-def _show_first(sheet: "pl.DataFrame") -> None:
+def _show_first(sheet: pl.DataFrame) -> None:
     print_scores(sheet, _SHOWN)
     if len(sheet) > _SHOWN:
         say(f"These are the first {_SHOWN} of {len(sheet):,} persons. For all, add --out FILE.")

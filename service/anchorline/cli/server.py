@@ -4,13 +4,16 @@ import os
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
+lazy from pydantic import ValidationError
 
-if TYPE_CHECKING:
-    from anchorline.settings import Settings
-    from anchorline.store.database import Database
+from anchorline.errors import Unavailable
+lazy from anchorline.api.server import WORKER_COMMAND, run_service
+lazy from anchorline.settings import Settings
+lazy from anchorline.store import backup as backups
+lazy from anchorline.store.database import Database
+lazy from anchorline.store.migrate import migrate as migrate_database
 
 data_dir_option = click.option(
     "--data-dir",
@@ -19,11 +22,7 @@ data_dir_option = click.option(
 )
 
 
-def _settings(data_dir: Path | None) -> "Settings":
-    from pydantic import ValidationError
-
-    from anchorline.settings import Settings
-
+def _settings(data_dir: Path | None) -> Settings:
     if data_dir:
         os.environ["ANCHORLINE_DATA_DIR"] = str(data_dir)  # Child processes read it too.
     try:
@@ -34,11 +33,8 @@ def _settings(data_dir: Path | None) -> "Settings":
 
 
 @contextmanager
-def _database(data_dir: Path | None) -> Iterator["Database"]:
+def _database(data_dir: Path | None) -> Iterator[Database]:
     """The configured database. What goes wrong with it, or with a file, is told in a line."""
-    from anchorline.errors import Unavailable
-    from anchorline.store.database import Database
-
     try:
         with closing(Database(_settings(data_dir).database)) as database:
             yield database
@@ -50,10 +46,8 @@ def _database(data_dir: Path | None) -> Iterator["Database"]:
 
 
 def _migrate(data_dir: Path | None) -> None:
-    from anchorline.store.migrate import migrate
-
     with _database(data_dir) as database:
-        migrate(database)
+        migrate_database(database)
 
 
 @click.command()
@@ -67,8 +61,6 @@ def _migrate(data_dir: Path | None) -> None:
 )
 def serve(host: str, port: int, data_dir: Path | None, workers: int) -> None:
     """Serve the API and the console. Without a broker, run jobs too."""
-    from anchorline.api.server import run_service
-
     _migrate(data_dir)
     try:
         run_service(_settings(data_dir), host, port, workers)
@@ -80,8 +72,6 @@ def serve(host: str, port: int, data_dir: Path | None, workers: int) -> None:
 @data_dir_option
 def worker(data_dir: Path | None) -> None:
     """Run jobs: from Celery if ANCHORLINE_BROKER_URL is set, otherwise from the database."""
-    from anchorline.api.server import WORKER_COMMAND
-
     _migrate(data_dir)
     os.execv(WORKER_COMMAND[0], WORKER_COMMAND)
 
@@ -99,10 +89,8 @@ def migrate(data_dir: Path | None) -> None:
 @data_dir_option
 def backup(file: Path, data_dir: Path | None) -> None:
     """Copy the whole database to FILE. The service may keep running."""
-    from anchorline.store.backup import back_up
-
     with _database(data_dir) as database:
-        back_up(database, file)
+        backups.back_up(database, file)
     click.echo(f"Backed up to {file}.")
 
 
@@ -111,10 +99,8 @@ def backup(file: Path, data_dir: Path | None) -> None:
 @data_dir_option
 def restore(file: Path, data_dir: Path | None) -> None:
     """Load the backup FILE into a database that holds no bank."""
-    from anchorline.store import backup
-
     with _database(data_dir) as database:
-        backup.restore(database, file)
+        backups.restore(database, file)
     click.echo(f"Restored from {file}.")
 
 

@@ -3,9 +3,11 @@
 from pathlib import Path
 
 import click
+lazy import polars as pl
 
 from anchorline.cli.files import FOLDER, bank_json
 from anchorline.cli.terminal import json_option, show
+lazy from anchorline.simulation import studies
 
 
 @click.command()
@@ -22,10 +24,6 @@ def simulate(design: str, out: Path, persons: int | None, seed: int, force: bool
 
     Writes bank.json, responses.csv, and the truth: true-bank.json and true-abilities.csv.
     """
-    import polars as pl
-
-    from anchorline.simulation import studies
-
     names = ("bank.json", "responses.csv", "true-bank.json", "true-abilities.csv")
     bank, responses, truth, abilities = paths = [out / name for name in names]
     if not force and (taken := [path.name for path in paths if path.exists()]):

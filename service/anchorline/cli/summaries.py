@@ -1,20 +1,17 @@
 """A calibration's result and a sheet of scores, in brief."""
 
-from typing import TYPE_CHECKING
+lazy import polars as pl
 
 from anchorline.cli.terminal import say, table
-
-if TYPE_CHECKING:
-    import polars as pl
-
-    from anchorline.calibration.result import CalibrationResult, ScaleResult
-    from anchorline.schema import Finding
-    from anchorline.scoring.impact import Impact
+lazy from anchorline.calibration.result import CalibrationResult, ScaleResult
+lazy from anchorline.schema import Finding
+lazy from anchorline.scoring.impact import Impact
+lazy from anchorline.scoring.reporting import shown
 
 _STATUSES = ("anchor", "released", "estimated", "excluded")
 
 
-def print_result(result: "CalibrationResult") -> None:
+def print_result(result: CalibrationResult) -> None:
     table(
         ["Scale", "Persons", "Anchors", "Released", "New", "Excluded", "Mean", "SD", "Reliability"],
         ([name, *_figures(scale)] for name, scale in result.scales.items()),
@@ -23,17 +20,17 @@ def print_result(result: "CalibrationResult") -> None:
     print_findings("Note", [f for f in result.findings if not f.blocks_publishing])
 
 
-def print_findings(kind: str, findings: "list[Finding]") -> None:
+def print_findings(kind: str, findings: list[Finding]) -> None:
     for finding in findings:
         say(f"{kind}: {finding.message} [{finding.code}]")
 
 
-def how_to_overrule(obstacles: "list[Finding]") -> str:
+def how_to_overrule(obstacles: list[Finding]) -> str:
     codes = ",".join(dict.fromkeys(finding.code for finding in obstacles))
     return f"Read the report; to overrule it, add --accept {codes}."
 
 
-def print_impact(dataset: str, impact: "Impact") -> None:
+def print_impact(dataset: str, impact: Impact) -> None:
     say(f"The {impact.persons:,} persons of {dataset}, in reported points:")
     rows = []
     for name, scale in impact.scales.items():
@@ -45,16 +42,14 @@ def print_impact(dataset: str, impact: "Impact") -> None:
     )
 
 
-def _figures(scale: "ScaleResult") -> list[float]:
+def _figures(scale: ScaleResult) -> list[float]:
     statuses, population = [str(item.status) for item in scale.items.values()], scale.population
     counts = map(statuses.count, _STATUSES)
     return [population.persons, *counts, population.mean, population.sd, scale.reliability]
 
 
-def print_scores(sheet: "pl.DataFrame", persons: int) -> None:
+def print_scores(sheet: pl.DataFrame, persons: int) -> None:
     """The first persons of a score sheet, with a line for each scale."""
-    from anchorline.scoring.reporting import shown
-
     scales = [name.removesuffix("_level") for name in sheet.columns if name.endswith("_level")]
     rows = []
     for person in sheet.head(persons).iter_rows(named=True):

@@ -7,6 +7,12 @@ from contextlib import contextmanager
 from typing import Any
 
 import click
+lazy from pydantic_core import to_jsonable_python
+lazy from rich import box
+lazy from rich.console import Console
+lazy from rich.progress import Progress
+lazy from rich.table import Table
+lazy from rich.text import Text
 
 _JSON = "anchorline.json"
 
@@ -43,8 +49,6 @@ def warn(text: str) -> None:
 
 
 def print_json(document: Any) -> None:
-    from pydantic_core import to_jsonable_python
-
     click.echo(json.dumps(to_jsonable_python(document, by_alias=True), indent=2))
 
 
@@ -59,11 +63,6 @@ def show(document: Any, for_people: str | Callable[[], None]) -> None:
 
 
 def table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    from rich import box
-    from rich.console import Console
-    from rich.table import Table
-    from rich.text import Text
-
     listed = list(rows)
     drawn = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
     for c, heading in enumerate(headings):
@@ -109,8 +108,6 @@ def progress_bar(label: str) -> Iterator[Callable[[float], None]]:
     if not sys.stderr.isatty():
         yield lambda share: None
         return
-    from rich.console import Console
-    from rich.progress import Progress
 
     with Progress(console=Console(stderr=True), transient=True) as bar:
         task = bar.add_task(label, total=1)

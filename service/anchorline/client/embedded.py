@@ -34,7 +34,7 @@ def find_service(data_dir: Path) -> Service | None:
         announced = json.loads((data_dir / "server.json").read_text())
         # A killed service leaves its file behind, and another program may have its port by now.
         os.kill(announced["pid"], 0)
-    except (FileNotFoundError, ProcessLookupError, PermissionError):
+    except FileNotFoundError, ProcessLookupError, PermissionError:
         return None
     saved = data_dir / "admin.key"
     key = saved.read_text().strip() if saved.exists() else os.environ.get("ANCHORLINE_ADMIN_KEY")

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import fields
 from pathlib import Path
 from types import TracebackType
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 from urllib.parse import quote
 
 import httpx
@@ -13,8 +13,6 @@ from pydantic import BaseModel
 
 from anchorline.client.embedded import default_data_dir, find_service
 from anchorline.errors import AnchorlineError, Fault, Invalid, Unauthorized, Unavailable, quoted
-
-Model = TypeVar("Model", bound=BaseModel)
 
 _ERRORS = {kind.status: kind for kind in AnchorlineError.__subclasses__()}
 _TIMEOUT = httpx.Timeout(900, connect=10)  # A file of a million persons takes a while to read.
@@ -96,7 +94,7 @@ class Transport:
         detail = f"{quoted([self.url])} answered {answer.status_code} {answer.reason_phrase}."
         raise error_of({"code": "unexpected_answer", "detail": detail}, answer.status_code)
 
-    def _ask(
+    def _ask[Model: BaseModel](
         self,
         model: type[Model],
         method: str,
@@ -108,7 +106,9 @@ class Transport:
         answer = self.request(method, path, query, **body)
         return model.model_validate_json(answer.content, extra="ignore")
 
-    def _all(self, model: type[Model], path: str, **query: Any) -> Iterator[Model]:
+    def _all[Model: BaseModel](
+        self, model: type[Model], path: str, **query: Any
+    ) -> Iterator[Model]:
         """The entries of every page of a list."""
         while True:
             page = self.request("GET", path, query).json()

@@ -3,7 +3,7 @@
 import secrets
 from collections.abc import AsyncIterator
 from dataclasses import dataclass
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 
 from fastapi import Depends, Query, Request, Response
 from pydantic import BaseModel, ValidationError
@@ -21,8 +21,6 @@ from anchorline.options import nested, options_of
 from anchorline.store.database import storage_full
 
 COOKIE = "anchorline_session"
-
-Model = TypeVar("Model", bound=BaseModel)
 
 
 @dataclass(frozen=True)
@@ -70,7 +68,7 @@ class Form:
             raise Invalid("file_required", "Choose a file.")
         return self.files()[name].file.read()
 
-    def options(self, model: type[Model], /, **fixed: Any) -> Model:
+    def options[Model: BaseModel](self, model: type[Model], /, **fixed: Any) -> Model:
         """The model from the fields that `options_of` names. An empty field keeps its default."""
         given = []
         for option in options_of(model):
@@ -82,7 +80,7 @@ class Form:
         return validated(model, nested(given) | fixed)
 
 
-def validated(model: type[Model], values: dict[str, Any]) -> Model:
+def validated[Model: BaseModel](model: type[Model], values: dict[str, Any]) -> Model:
     try:
         return model.model_validate(values)
     except ValidationError as error:

@@ -38,7 +38,7 @@ class BlockScores:
     weight: Floats
     score: Floats
 
-    def only(self, chosen: Flags) -> "BlockScores":
+    def only(self, chosen: Flags) -> BlockScores:
         if chosen.all():
             return self
         return BlockScores(*(getattr(self, field.name)[chosen] for field in fields(self)))

@@ -74,7 +74,7 @@ def local_dependence(
             )
             for j, k in strongest
         ],
-        items=[names[j] for j in np.unique(found)],
+        items=[names[j] for j in np.unique(found).tolist()],
         strong_share=len(np.unique(found[strength > STRONG])) / len(names),
         runaway=[names[j] for j in runaway],
         histogram=np.histogram(pairs.adjusted[tested], 80, (-1, 1))[0].tolist(),

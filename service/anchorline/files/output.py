@@ -4,6 +4,7 @@ import io
 from collections.abc import Mapping
 
 import polars as pl
+lazy import xlsxwriter
 
 from anchorline.errors import TooLarge
 
@@ -50,8 +51,6 @@ def to_csv(frame: pl.DataFrame) -> bytes:
 
 def to_xlsx(sheets: Mapping[str, pl.DataFrame]) -> bytes:
     """A workbook in which every text is a text cell."""
-    import xlsxwriter
-
     if any(f.height > _SHEET_ROWS or f.width > _SHEET_COLUMNS for f in sheets.values()):
         raise TooLarge("sheet_too_large", "The table does not fit an Excel sheet. Ask for CSV.")
     file = io.BytesIO()

@@ -5,7 +5,6 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
-from typing import TypeVar
 from unicodedata import normalize
 
 import polars as pl
@@ -20,8 +19,6 @@ SUMMARIES = frozenset({"total", "totals", "sum", "mean", "average", "sd"})
 
 # The texts seen so far in some columns, by position. The caller may append to them at any time.
 Vocabulary = Mapping[int, pl.Enum]
-
-T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -58,7 +55,7 @@ class Source:
     """Complete once the batches have been read."""
 
 
-def read_ahead(parts: Iterator[T], beside: Callable[[T], bool] = lambda _: True) -> Iterator[T]:
+def read_ahead[T](parts: Iterator[T], beside: Callable[[T], bool] = lambda _: True) -> Iterator[T]:
     """The same parts and errors in order, but the next is made while one is in use.
 
     Where `beside` is false of a part, the next waits until it is asked for.
@@ -140,7 +137,7 @@ def parsing(kind: str) -> Iterator[None]:
     """Report as a damaged file whatever a parser raises: each has many error types of its own."""
     try:
         yield
-    except (AnchorlineError, MemoryError):
+    except AnchorlineError, MemoryError:
         raise
     except (Exception, pl.exceptions.PanicException) as error:
         cause = str(error).strip().partition("\n")[0][:200]

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
+lazy from scipy.optimize import least_squares
 
 from anchorline.irt.arrays import Floats
 from anchorline.irt.item import ItemModel
@@ -31,7 +32,7 @@ class Quadrature:
     weights: Floats
 
     @classmethod
-    def normal(cls, mean: float, sd: float) -> "Quadrature":
+    def normal(cls, mean: float, sd: float) -> Quadrature:
         z = np.linspace(-5, 5, 101)
         return cls(mean + sd * z, np.exp(-(z**2) / 2))
 
@@ -81,8 +82,6 @@ def match_curves(
     With `on_source` the criterion is symmetric: it adds the same gaps on the source metric.
     `A`, if given, is held.
     """
-    from scipy.optimize import least_squares
-
     old, new = ItemSet.of(source), ItemSet.of(target)
 
     def constants(free: Floats) -> Constants:

@@ -42,7 +42,7 @@ class ItemSet:
     """The items for which Σ slope·x is sufficient."""
 
     @classmethod
-    def of(cls, models: Sequence[ItemModel], known: bool = True) -> "ItemSet":
+    def of(cls, models: Sequence[ItemModel], known: bool = True) -> ItemSet:
         """Unless `known`, items may lack thresholds, and get arbitrary ones to be replaced."""
         if known and any(item.thresholds is None for item in models):
             raise ValueError("every item needs thresholds")
@@ -70,11 +70,11 @@ class ItemSet:
     def __len__(self) -> int:
         return len(self.models)
 
-    def with_parameters(self, parameters: Floats) -> "ItemSet":
+    def with_parameters(self, parameters: Floats) -> ItemSet:
         layout = self.batches, self.first_row, self.first_slot, self.sufficient
         return ItemSet(self.models, parameters, *layout)
 
-    def moved_towards(self, wanted: Floats) -> "ItemSet":
+    def moved_towards(self, wanted: Floats) -> ItemSet:
         """With these parameters, but ordered intercepts close at most nine tenths of each gap."""
         parameters = wanted.copy()
         for batch in self.batches:
@@ -86,7 +86,7 @@ class ItemSet:
                 parameters[batch.slots] = present + move / np.maximum(excess, 1)
         return self.with_parameters(parameters)
 
-    def rescaled(self, origin: float, unit: float) -> "ItemSet":
+    def rescaled(self, origin: float, unit: float) -> ItemSet:
         """The same curves on the metric (θ − origin) / unit."""
         parameters = self.parameters.copy()
         for batch in self.batches:

@@ -49,7 +49,7 @@ class RawScores:
         models: Sequence[ItemModel],
         weights: Floats | None = None,
         group: Indices | None = None,
-    ) -> "RawScores":
+    ) -> RawScores:
         """`group` numbers the groups from 0, leaving none out."""
         weights = np.ones(len(codes)) if weights is None else weights
         group = np.zeros(len(codes), np.intp) if group is None else group

@@ -23,11 +23,11 @@ class Steps:
     """Items of one max_score, with their steps as max_score × items."""
 
     @classmethod
-    def of(cls, models: Sequence[ItemModel]) -> "Steps":
+    def of(cls, models: Sequence[ItemModel]) -> Steps:
         return cls.up_to(np.array([item.max_score for item in models]))
 
     @classmethod
-    def up_to(cls, max_scores: Indices) -> "Steps":
+    def up_to(cls, max_scores: Indices) -> Steps:
         first = np.cumsum(max_scores) - max_scores
         item = np.repeat(np.arange(len(max_scores)), max_scores)
         batches = tuple(

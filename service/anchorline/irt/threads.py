@@ -6,18 +6,13 @@ cores from other jobs. Each core takes whole tiles instead.
 
 import os
 import threading
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager, nullcontext
-from typing import TypeVar
 
 import numpy as np
 import scipy.linalg  # noqa: F401  (SciPy has a BLAS of its own, which must be loaded to be found.)
 from threadpoolctl import ThreadpoolController
-
-T = TypeVar("T")
-R = TypeVar("R")
 
 _THREADS = min(os.cpu_count() or 1, 4)  # Between NumPy's calls a thread holds the interpreter.
 _PERSONS_FOR_THREADS = 8000
@@ -64,7 +59,7 @@ def working_on_matrix(rows: int) -> AbstractContextManager[None]:
     return _blas_threads(None) if rows >= _LARGE_MATRIX else nullcontext()
 
 
-def each_tile(work: Callable[[T], R], tiles: Iterable[T], persons: int) -> Iterator[R]:
+def each_tile[T, R](work: Callable[[T], R], tiles: Iterable[T], persons: int) -> Iterator[R]:
     """`map`, on all cores if the tiles hold enough `persons`.
 
     Results come in order, so sums of them do not depend on the cores. Few wait in memory.
@@ -72,11 +67,5 @@ def each_tile(work: Callable[[T], R], tiles: Iterable[T], persons: int) -> Itera
     if persons < _PERSONS_FOR_THREADS or _THREADS == 1:
         yield from map(work, tiles)
         return
-    waiting: deque[Future[R]] = deque()
     with ThreadPoolExecutor(_THREADS) as pool:
-        for tile in tiles:
-            waiting.append(pool.submit(work, tile))
-            if len(waiting) > _THREADS + 1:
-                yield waiting.popleft().result()
-        while waiting:
-            yield waiting.popleft().result()
+        yield from pool.map(work, tiles, buffersize=_THREADS + 1)

@@ -20,7 +20,7 @@ def parse_url(text: str) -> httpx.URL:
         url = httpx.URL(text)
         named = bool(url.host) and 0 < (443 if url.port is None else url.port) < 2**16
         url.raw_host.decode().encode("idna")  # As the resolver will.
-    except (httpx.InvalidURL, UnicodeError):
+    except httpx.InvalidURL, UnicodeError:
         named = False
     if not named or url.scheme != "https":
         raise Invalid("invalid_address", "An address must be a URL that begins with https://.")

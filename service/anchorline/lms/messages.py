@@ -1,14 +1,12 @@
 """The parts of a platform's answers that are used. Platforms add fields freely."""
 
-from typing import Annotated, TypeVar
+from typing import Annotated
 
 from pydantic import BaseModel, ConfigDict, Field, StringConstraints, TypeAdapter, ValidationError
 
 from anchorline.errors import AnchorlineError
 from anchorline.lms.registration import Url
 from anchorline.schema import Name
-
-T = TypeVar("T")
 
 
 class Message(BaseModel):
@@ -45,7 +43,7 @@ class Membership(Message):
     members: list[Member]
 
 
-def parse(kind: type[T], body: bytes, what: str) -> T:
+def parse[T](kind: type[T], body: bytes, what: str) -> T:
     try:
         return TypeAdapter(kind).validate_json(body)
     except ValidationError:

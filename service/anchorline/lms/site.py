@@ -33,7 +33,7 @@ class TryLater(AnchorlineError):
 class Refused(AnchorlineError):
     """An answer that says no. What it `said` may name a person, so it is not in the detail."""
 
-    def __init__(self, host: str, answer: "Answer") -> None:
+    def __init__(self, host: str, answer: Answer) -> None:
         hint = " Redirects are not followed." if 300 <= answer.status < 400 else ""
         super().__init__("refused", f"{host} answered {answer.status}.{hint}")
         self.answer = answer
@@ -106,7 +106,7 @@ class Site:
             )
             try:
                 return self._client.send(request, stream=True)
-            except (httpx.ConnectError, httpx.ConnectTimeout):
+            except httpx.ConnectError, httpx.ConnectTimeout:
                 if len(self._ips) == 1:
                     raise
                 del self._ips[0]

@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any
 
 import structlog
+lazy from celery import Celery
 
 from anchorline.settings import Settings
 
@@ -15,8 +16,6 @@ log = structlog.get_logger()
 
 
 def celery_app(settings: Settings) -> Any:
-    from celery import Celery
-
     assert settings.broker_url
     app = Celery("anchorline", broker=settings.broker_url.get_secret_value(), set_as_current=False)
     app.conf.update(task_default_queue="anchorline", task_ignore_result=True)

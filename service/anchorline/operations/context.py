@@ -5,7 +5,6 @@ import threading
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
 
 from sqlalchemy import Connection, update
 
@@ -14,9 +13,7 @@ from anchorline.operations.memory import Directory, VersionCache
 from anchorline.settings import Settings
 from anchorline.store.database import Database
 from anchorline.store.tables.core import revision
-
-if TYPE_CHECKING:
-    from anchorline.scoring.scorer import Scorer
+lazy from anchorline.scoring.scorer import Scorer
 
 
 @dataclass

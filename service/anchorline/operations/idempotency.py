@@ -3,7 +3,6 @@
 import hashlib
 from collections.abc import Callable, Sequence
 from datetime import timedelta
-from typing import Generic, TypeVar
 
 from pydantic import BaseModel
 from sqlalchemy import delete, exc, insert, select
@@ -16,10 +15,8 @@ from anchorline.store.tables.core import receipts
 
 KEPT_FOR = timedelta(days=7)
 
-Answer = TypeVar("Answer", bound=BaseModel)
 
-
-class Receipt(Generic[Answer]):
+class Receipt[Answer: BaseModel]:
     """The answer to one request, kept in the transaction that carries the request out."""
 
     def __init__(
@@ -35,7 +32,7 @@ class Receipt(Generic[Answer]):
             return earlier
         try:
             return act()
-        except (exc.IntegrityError, Conflict):
+        except exc.IntegrityError, Conflict:
             # The same request may have been running beside this one, and committed first.
             if earlier := self._find(context):
                 return earlier

@@ -5,7 +5,6 @@ import time
 from collections import OrderedDict
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Generic, TypeVar
 
 import structlog
 from sqlalchemy import Connection, select
@@ -19,7 +18,6 @@ FRESH_SECONDS = 0.8
 """While the database answers, nothing older than this is used."""
 
 log = structlog.get_logger()
-T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -98,7 +96,7 @@ def _read(connection: Connection, known: Snapshot) -> Snapshot:
     )
 
 
-class VersionCache(Generic[T]):
+class VersionCache[T]:
     """What was built from the bank versions last used. A version never changes."""
 
     def __init__(self, size: int) -> None:

@@ -13,7 +13,7 @@ import threading
 from collections.abc import Callable
 from contextlib import closing
 from multiprocessing import forkserver
-from typing import Any, Concatenate, ParamSpec, TypeVar
+from typing import Any, Concatenate
 
 import structlog
 
@@ -28,8 +28,6 @@ AT_ONCE = 2
 _NICENESS = 10  # On a shared machine, scores come first.
 _BINARY = (b"\x1f\x8b", b"PAR1", *workbook.SIGNATURES, *spss.SIGNATURES)
 
-P = ParamSpec("P")
-T = TypeVar("T")
 
 log = structlog.get_logger()
 
@@ -46,7 +44,7 @@ def presumed_size(file: bytes) -> int:
     return LARGE_BYTES if file.startswith(_BINARY) else len(file)
 
 
-def offload(
+def offload[**P, T](
     function: Callable[Concatenate[Context, P], T],
     size: int,
     context: Context,
@@ -71,7 +69,7 @@ def offload(
             process.kill()
             detail = f"Reading took over {limit:g} s, the limit set by ANCHORLINE_JOB_SECONDS."
             raise TooLarge("out_of_time", detail) from None
-        except (EOFError, OSError, pickle.UnpicklingError):
+        except EOFError, OSError, pickle.UnpicklingError:
             detail = "The data is damaged, or needs more memory than the server has."
             raise TooLarge("reading_failed", detail) from None
     if error:

@@ -1,15 +1,13 @@
 """Lists in pages, by a cursor, so that rows added meanwhile are neither skipped nor repeated."""
 
 from collections.abc import Callable
-from typing import Annotated, Any, Generic, TypeVar
+from typing import Annotated, Any
 
 from pydantic import ConfigDict, Field
 from sqlalchemy import ColumnElement, Connection, Integer, RowMapping, Select
 
 from anchorline.errors import Invalid
 from anchorline.schema import Document
-
-T = TypeVar("T")
 
 
 class Paging(Document):
@@ -18,7 +16,7 @@ class Paging(Document):
     """The `next` of the previous page."""
 
 
-class Page(Document, Generic[T]):
+class Page[T](Document):
     """Give `next` as `after` for the following page. On the last page it is null."""
 
     model_config = ConfigDict(use_attribute_docstrings=False)  # Pydantic cannot, for a generic.
@@ -27,7 +25,7 @@ class Page(Document, Generic[T]):
     next: str | None
 
 
-def read_page(
+def read_page[T](
     connection: Connection,
     query: Select[*tuple[Any, ...]],
     key: ColumnElement[Any],

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import TypeVar
 
 import numpy as np
 import polars as pl
@@ -16,8 +15,6 @@ from anchorline.irt.threads import each_tile
 from anchorline.responses.raw import Responses
 
 NO_BOOKLET = -1
-
-T = TypeVar("T")
 
 
 @dataclass(frozen=True, eq=False)
@@ -108,7 +105,7 @@ class _Scorer:
         self.in_bank = np.isin(np.arange(len(responses.items)), self.source)
         self.recodes = (self.table != np.arange(256).astype(np.int8)).any()
 
-    def each_part(
+    def each_part[T](
         self,
         use: Callable[[Indices, BookletLayout, Codes], T],
         rule: BlankRule,

@@ -74,7 +74,7 @@ class Rescoring:
     @classmethod
     def of(
         cls, before: Bank, after: Bank, responses: Responses, options: ScoringOptions
-    ) -> "Rescoring":
+    ) -> Rescoring:
         if {scale.id for scale in before.scales}.isdisjoint(scale.id for scale in after.scales):
             raise Invalid("no_common_scale", "The two versions have no scale in common.")
         return cls(*(Scorer(bank, 0).score_file(responses, options) for bank in (before, after)))

@@ -125,7 +125,7 @@ class RequestReader:
     def _encode(self, answers: list[Any], given: _Given, scored: bool) -> bytearray:
         if _PLAIN_TYPES.issuperset(map(type, answers)):  # As a key, True would pass for 1.
             try:
-                return bytearray(map(dict.__getitem__, given.spellings, answers))
+                return bytearray(map(dict.__getitem__, given.spellings, answers, strict=True))
             except KeyError:
                 pass
         return bytearray(

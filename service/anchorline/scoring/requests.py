@@ -91,7 +91,7 @@ def _keep_malformed(data: Any, validate: ValidatorFunctionWrapHandler) -> Person
 def _id_of(data: Any) -> str | int | None:
     try:
         return _PERSON_ID.validate_python(data["id"])
-    except (ValidationError, KeyError, TypeError):
+    except ValidationError, KeyError, TypeError:
         return None
 
 

@@ -73,7 +73,7 @@ def read_pairs(cell: str) -> dict[str, float | None]:
     if cell.startswith("{"):
         try:
             entries = json.loads(cell, object_pairs_hook=list)
-        except (ValueError, RecursionError):
+        except ValueError, RecursionError:
             raise ValueError(f"{quoted([cell])} is not a JSON object") from None
     else:
         for entry in filter(str.strip, cell.split(";")):

@@ -4,7 +4,6 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import TypeVar
 
 from pydantic import ValidationError
 
@@ -12,8 +11,6 @@ from anchorline.errors import MAX_FAULTS, Fault, Invalid, quoted
 from anchorline.files.banks.cells import read_text
 from anchorline.files.source import fold
 from anchorline.files.tables import Table
-
-T = TypeVar("T")
 
 # A row's number in its file, and its cells. An empty string is a blank.
 Line = tuple[int, Sequence[str]]
@@ -44,7 +41,7 @@ class Row:
     """By field, for each field that has a column. An empty string is a blank."""
     headings: Mapping[str, str] = field(default_factory=dict)
 
-    def get(self, name: str, read: Callable[[str], T]) -> T | None:
+    def get[T](self, name: str, read: Callable[[str], T]) -> T | None:
         cell = self.cells.get(name)
         try:
             return read(cell) if cell else None

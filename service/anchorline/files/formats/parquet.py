@@ -6,14 +6,13 @@ from typing import Any
 
 import polars as pl
 import polars.selectors as cs
+lazy import pyarrow.parquet
 
 from anchorline.files import limits
 from anchorline.files.source import Source, as_batch, headings, parsing, refusal, total
 
 
 def open_parquet(data: bytes) -> Source:
-    import pyarrow.parquet
-
     with parsing("Parquet"):
         # Polars does not tell the sizes that the footer states.
         footer = pyarrow.parquet.read_metadata(io.BytesIO(data))
@@ -49,8 +48,6 @@ def open_parquet(data: bytes) -> Source:
 
 def _check_prefixed_texts(data: bytes, groups: list[Any]) -> None:
     """Texts stored as changes to the one before are spelt out on reading: measure a few a time."""
-    import pyarrow.parquet
-
     parts = (group.column(c) for group in groups for c in range(group.num_columns))
     names = {part.path_in_schema for part in parts if "DELTA_BYTE_ARRAY" in part.encodings}
     size = 0

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 import polars as pl
+lazy import pyreadstat
 
 from anchorline.bank.items import plain
 from anchorline.files import limits
@@ -21,7 +22,6 @@ class _Yielding(io.BytesIO):
 
 
 def open_spss(data: bytes, encoding: str | None) -> Source:
-    import pyreadstat
 
     def read(**options: Any) -> tuple[pl.DataFrame, Any]:
         with parsing("an SPSS file"):

@@ -9,6 +9,8 @@ from functools import partial
 from typing import Any
 
 import polars as pl
+lazy import fastexcel
+lazy from xlsxwriter.utility import xl_rowcol_to_cell
 
 from anchorline.errors import Invalid, quoted
 from anchorline.files import limits
@@ -40,8 +42,6 @@ _XLWT_FORMULA = re.compile(rb"\x06\x00..(....)..\x03\x00{5}\xff\xff.\x00{5}", re
 
 def open_sheets(data: bytes, only: str | None = None) -> dict[str, pl.DataFrame]:
     """Each sheet that has cells, or the one named, as a single batch."""
-    import fastexcel
-
     with parsing("an Excel workbook"):
         if data.startswith(b"PK"):
             _check_parts(data)
@@ -133,8 +133,6 @@ def _top(cells: pl.DataFrame) -> list[tuple[str | None, ...]]:
 
 def _check_xls_formulas(data: bytes) -> None:
     if _XLWT in data[:1024] and (formula := _XLWT_FORMULA.search(data)):
-        from xlsxwriter.utility import xl_rowcol_to_cell
-
         raise _uncalculated(xl_rowcol_to_cell(*struct.unpack("<HH", formula[1])))
 
 

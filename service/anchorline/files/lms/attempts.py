@@ -7,6 +7,8 @@ from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from typing import Any, Literal
 
+lazy import dateparser
+
 from anchorline.errors import Fault, Invalid, quoted
 from anchorline.files.lms.quiz import Attempt, Quiz, about
 
@@ -94,8 +96,6 @@ class _TimeReader:
 
     def _written_out(self, text: str) -> datetime:
         """Parsing takes milliseconds, so it is done once for each hour."""
-        import dateparser
-
         hour = _MINUTES.sub(":00", text, count=1)
         if hour not in self._hours and len(self._hours) < MAX_HOURS and len(text) < 100:
             self._hours[hour] = dateparser.parse(

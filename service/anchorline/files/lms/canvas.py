@@ -121,7 +121,8 @@ def _find_ungraded(
     if n_correct >= len(report.headings):
         return
     surplus = [
-        (read_mark(cells[n_correct]) or 0) - sum(map(_counts_as_correct, questions, own))
+        (read_mark(cells[n_correct]) or 0)
+        - sum(map(_counts_as_correct, questions, own, strict=True))
         for (_, cells), own in zip(report.lines, marks, strict=True)
     ]
     if any(

@@ -18,7 +18,7 @@ class Report:
     lines: Sequence[Line]
     warnings: Sequence[str]
 
-    def where(self, keep: Callable[[Sequence[str]], object]) -> "Report":
+    def where(self, keep: Callable[[Sequence[str]], object]) -> Report:
         return replace(self, lines=[line for line in self.lines if keep(line[1])])
 
     def find(self, *names: str) -> int | None:

@@ -34,6 +34,7 @@ from anchorline.files.tables import open_table
 from anchorline.irt.arrays import Codes, chunks
 from anchorline.irt.threads import each_tile
 from anchorline.responses.raw import Responses
+lazy from anchorline.files.lms import read_export
 
 Purpose = Literal["dataset", "scoring"]
 
@@ -68,8 +69,6 @@ def read_responses(data: bytes, bank: Bank, options: ReadOptions, purpose: Purpo
 
 
 def _open_export(data: bytes, bank: Bank, options: ReadOptions) -> tuple[Source, ReadOptions]:
-    from anchorline.files.lms import read_export
-
     export = read_export(data, bank, options)
     batch = as_batch(export.frame, 1).with_columns(pl.Series(ROW, export.rows, pl.Int64))
     source = Source(

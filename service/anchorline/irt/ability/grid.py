@@ -33,7 +33,7 @@ class Grid:
     weights: Floats
 
     @classmethod
-    def across(cls, low: float, high: float, strain: Strain, items: ItemSet) -> "Grid":
+    def across(cls, low: float, high: float, strain: Strain, items: ItemSet) -> Grid:
         """Panels from `low` to `high`, each about as wide as `strain` allows."""
         edges, width = [low], (high - low) / 4
         while edges[-1] < high:
@@ -48,7 +48,7 @@ class Grid:
         return cls._of(np.array(edges))
 
     @classmethod
-    def _of(cls, edges: Floats) -> "Grid":
+    def _of(cls, edges: Floats) -> Grid:
         half = np.diff(edges)[:, None] / 2
         nodes = np.append(edges[:-1, None] + half * (UNIT_NODES[:-1] + 1), edges[-1])
         weights = np.append(half * UNIT_WEIGHTS[:-1], 0.0)

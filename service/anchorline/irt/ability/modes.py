@@ -41,7 +41,7 @@ class Modes:
     sd: float
 
     @classmethod
-    def of(cls, items: ItemSet, mean: float, sd: float) -> "Modes":
+    def of(cls, items: ItemSet, mean: float, sd: float) -> Modes:
         def strain(nodes: Floats) -> float:
             return roughness(items, nodes, items.theta_derivatives(nodes)[0], _TOLERANCE)
 

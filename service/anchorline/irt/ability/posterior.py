@@ -26,7 +26,7 @@ class Posterior:
     """(1, θ, θ²) × nodes."""
 
     @classmethod
-    def of(cls, items: ItemSet, mean: float, sd: float, length: int) -> "Posterior":
+    def of(cls, items: ItemSet, mean: float, sd: float, length: int) -> Posterior:
         grid = posterior_grid(items, mean, sd, length)
         return cls(
             Table(items.log_probabilities(grid.nodes), grid.nodes),

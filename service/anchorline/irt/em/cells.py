@@ -21,7 +21,7 @@ class Cells:
     lookup: Indices
 
     @classmethod
-    def of(cls, codes: Codes, categories: Indices) -> "Cells":
+    def of(cls, codes: Codes, categories: Indices) -> Cells:
         """The table has `categories[c]` rows for column c, one column after another."""
         persons, width = codes.shape
         flat = np.flatnonzero(codes >= 0)

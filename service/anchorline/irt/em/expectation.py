@@ -101,7 +101,7 @@ class EStep:
         for sums in over_stacks(work, self._sample, items, population, log_p, pulse):
             log_likelihood[sums.group] += sums.log_likelihood
             mass[sums.group] += sums.mass
-            if overlap is not None:
+            if overlap is not None and sums.overlap is not None:
                 overlap[sums.group] += sums.overlap
             for part, own_takers, score_by_theta, indicated in sums.by_part:
                 takers[part.items] += own_takers

@@ -41,7 +41,7 @@ class Tilts:
     """Groups × 2 × directions: the derivatives of E θ and of E θ²."""
 
     @classmethod
-    def of(cls, population: Populations) -> "Tilts":
+    def of(cls, population: Populations) -> Tilts:
         nodes, weights = population.nodes, population.weights[:, None, :]
         shapes = population.tilts()
         shapes -= (shapes * weights).sum(axis=2, keepdims=True)

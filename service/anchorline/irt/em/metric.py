@@ -32,7 +32,7 @@ class MetricStep:
     """Turns a change of (origin, unit) into the moves of two points of the population, in SDs."""
 
     @classmethod
-    def of(cls, fit: Fit, batches: list[FreeItems], takers: Floats) -> "MetricStep":
+    def of(cls, fit: Fit, batches: list[FreeItems], takers: Floats) -> MetricStep:
         """`takers` is groups × items."""
         items, population, persons = fit.items, fit.population, fit.sample.totals
         slope_slots = np.repeat(items.first_slot[:-1], np.diff(items.first_slot))

@@ -167,7 +167,7 @@ class Histograms(Populations):
     needs_overlap = True
 
     @classmethod
-    def like(cls, normals: Normals) -> "Histograms":
+    def like(cls, normals: Normals) -> Histograms:
         return cls(normals.nodes, normals.log_weights, normals.held)
 
     def smoothed(self, persons: Floats, information: Floats) -> Self:

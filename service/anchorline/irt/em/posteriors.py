@@ -1,7 +1,7 @@
 """Each person's posterior on the nodes, a stack of persons at a time."""
 
 from collections.abc import Callable, Iterator
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,8 +11,6 @@ from anchorline.irt.em.sample import Part, Sample, Stack, widened
 from anchorline.irt.item_set import ItemSet
 from anchorline.irt.threads import each_tile
 from anchorline.irt.tiles import add_outer
-
-T = TypeVar("T")
 
 Pulse = Callable[[], None]
 """Called after every tile, so that the caller can stop a long computation."""
@@ -44,7 +42,7 @@ class Stacked(NamedTuple):
     """Weighted, but without the terms that do not depend on θ."""
 
 
-def over_posteriors(
+def over_posteriors[T](
     work: Callable[[Posterior], T],
     sample: Sample,
     items: ItemSet,
@@ -67,7 +65,7 @@ def over_posteriors(
         yield from done
 
 
-def over_stacks(
+def over_stacks[T](
     work: Callable[[Stacked], T],
     sample: Sample,
     items: ItemSet,

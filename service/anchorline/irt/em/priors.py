@@ -23,7 +23,7 @@ class ItemPriors:
     """The α and β of a beta prior on c."""
 
     @classmethod
-    def weak(cls, centre: float, unit: float) -> "ItemPriors":
+    def weak(cls, centre: float, unit: float) -> ItemPriors:
         """Enough to keep estimates finite, on a scale whose persons lie around centre ± unit."""
         return cls(slope=(1.5 / unit, 3 / unit), logit=(centre, 10.0), guess=(5.0, 17.0))
 

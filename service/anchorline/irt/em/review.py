@@ -64,7 +64,7 @@ class Assessment:
     group_tests: ScoreTests
 
     @classmethod
-    def of(cls, fit: Fit, pulse: Pulse, information: Floats | None = None) -> "Assessment":
+    def of(cls, fit: Fit, pulse: Pulse, information: Floats | None = None) -> Assessment:
         """`information` may be that of a nearby fit of the same items, to save computing it."""
         fit = standardised(fit)
         if information is None:

@@ -48,7 +48,7 @@ class Stack:
     """Forms × persons, sparse: room for the factor of each person, which every E-step rewrites."""
 
     @classmethod
-    def of(cls, parts: Sequence[Part], numbers: Sequence[int]) -> "Stack":
+    def of(cls, parts: Sequence[Part], numbers: Sequence[int]) -> Stack:
         places, weights, form, persons, forms = [], [], [], slice(0, 0), slice(0, 0)
         for number in numbers:
             part = parts[number]
@@ -85,7 +85,7 @@ class Sample:
         items: ItemSet,
         weights: Floats | None = None,
         group: Indices | None = None,
-    ) -> "Sample":
+    ) -> Sample:
         """`group` numbers the groups from 0, leaving none out. Only the items' models are read."""
         weights = np.ones(len(codes)) if weights is None else weights
         group = np.zeros(len(codes), np.intp) if group is None else group
@@ -101,7 +101,7 @@ class Sample:
         )
         counts = np.zeros((len(persons), len(items), items.max_scores.max() + 1))
         for part in parts:
-            own = _counts(part, items.max_scores[part.items].max(initial=0))
+            own = _counts(part, int(items.max_scores[part.items].max(initial=0)))
             counts[part.group, part.items, : own.shape[1]] += own
         item_of = np.arange(len(items))[None].repeat(len(persons), axis=0)
         return cls(parts, tuple(_stacks(parts)), item_of, persons, counts, row_of)
@@ -117,7 +117,7 @@ class Sample:
         sums = [stack.weights.sum() for stack in self.stacks]
         return np.bincount([stack.group for stack in self.stacks], sums).astype(float)
 
-    def with_items(self, item_of: Indices) -> "Sample":
+    def with_items(self, item_of: Indices) -> Sample:
         parts = (replace(part, items=item_of[part.group, part.tile.items]) for part in self.parts)
         return replace(self, parts=tuple(parts), item_of=item_of)
 

@@ -25,7 +25,7 @@ class Uncertainty:
     """False when the data say nothing about some direction, whose variance is then huge."""
 
     @classmethod
-    def of(cls, fit: Fit, information: Floats) -> "Uncertainty":
+    def of(cls, fit: Fit, information: Floats) -> Uncertainty:
         batches = free_items(fit.items, fit.specification)
         basis = _free_directions(fit, batches)
         curvature = _projected(basis.T.tocsr(), information)

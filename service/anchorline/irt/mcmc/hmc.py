@@ -30,7 +30,7 @@ class Approximation:
     root: Floats
 
     @classmethod
-    def at_mode(cls, density: Density, start: Floats) -> "Approximation":
+    def at_mode(cls, density: Density, start: Floats) -> Approximation:
         """By Newton's method, with the Hessian from differences of the gradient."""
         point, lengths = start, 0.5 ** np.arange(8)[:, None]
         for _ in range(50):
@@ -49,7 +49,7 @@ class Approximation:
     def sd(self) -> Floats:
         return np.linalg.norm(self.root, axis=0)
 
-    def adapted(self, points: Floats) -> "Approximation":
+    def adapted(self, points: Floats) -> Approximation:
         """Moved towards the moments of `points`, as far as their number warrants."""
         trust = len(points) / (len(points) + 5 * len(self.centre))
         covariance = trust * np.cov(points.T) + (1 - trust) * self.root.T @ self.root

@@ -98,7 +98,7 @@ class Model:
             by_mean[:, group], by_sd[:, group] = by_ability.sum(axis=1), by_ability @ self.z
         return value, np.concatenate([by_step, by_mean], axis=1), by_sd
 
-    def regridded(self, point: Floats, widest: Floats) -> "Model":
+    def regridded(self, point: Floats, widest: Floats) -> Model:
         """With nodes that reach every posterior at `point`, and resolve it at the SDs `widest`."""
         difficulty, mean, sd = self.unpack(point[None])
         low, high, spacing = -5.5, 5.5, 0.7

@@ -36,7 +36,7 @@ class SdMap:
         inner = np.log(-self.width * np.expm1(-end)) - low - high
         return inner + np.log1p(sd), np.exp(inner) + np.exp(-high) - np.exp(-low)
 
-    def suited_to(self, u: Floats, error: Floats) -> "SdMap":
+    def suited_to(self, u: Floats, error: Floats) -> SdMap:
         """The map whose width suits a posterior with the SD `error` around `u` here."""
         low, high = np.log1p(self.sd(np.array([u - error, u + error])))
         # Against its bound a posterior has an exponential tail, where chains would stick.

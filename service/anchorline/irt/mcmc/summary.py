@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import ndtri
+lazy from arviz_stats.base import array_stats
 
 from anchorline.irt.arrays import Floats, chunks
 from anchorline.irt.mcmc.model import Model, even_nodes, log_joint, normalise
@@ -24,7 +25,7 @@ class Summary:
     """With `lower`, the central 95%."""
 
     @classmethod
-    def of(cls, draws: Floats) -> "Summary":
+    def of(cls, draws: Floats) -> Summary:
         """`draws` is chains × draws × anything."""
         flat = draws.reshape(-1, *draws.shape[2:])
         return cls(flat.mean(axis=0), flat.std(axis=0, ddof=1), *np.quantile(flat, _TAILS, axis=0))
@@ -39,10 +40,8 @@ class Mixing:
     """The lesser of the bulk and the tail effective sample size."""
 
     @classmethod
-    def of(cls, draws: Floats, pulse: Callable[[], None]) -> "Mixing":
+    def of(cls, draws: Floats, pulse: Callable[[], None]) -> Mixing:
         """`draws` is chains × draws × parameters. A single chain is judged by its halves."""
-        from arviz_stats.base import array_stats
-
         if len(draws) == 1:
             draws = draws[0, : draws.shape[1] // 2 * 2].reshape(2, -1, draws.shape[2])
         rhat, ess = np.empty((2, draws.shape[2]))
