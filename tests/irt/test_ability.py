@@ -1,5 +1,8 @@
+import time
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from itertools import product
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -7,6 +10,8 @@ from numpy.testing import assert_allclose
 
 from anchorline.errors import Invalid
 from anchorline.irt.ability import Estimator, estimate_abilities, grid
+from anchorline.irt.ability.modes import Modes
+from anchorline.irt.ability.posterior import Posterior
 from anchorline.irt.item import ItemModel
 from anchorline.irt.simulate import draw_scores
 from tests.support import brute_force
@@ -208,6 +213,16 @@ def test_rounding_noise_of_a_steep_distant_item_does_not_split_panels_for_ever(m
     item = ItemModel("gpcm", 8, 500, tuple(np.linspace(990, 997, 8)))
     found = estimate_abilities([item], np.array([[4]], np.int8), method, 993.5, 1)
     assert 993 < found.theta[0] < 994
+
+
+@pytest.mark.parametrize(("method", "tables"), [("eap", Posterior), ("wle", Modes)])
+def test_threads_that_score_at_once_build_the_tables_once(method, tables, monkeypatch):
+    estimator, build = Estimator(MIXED, 0, 1), tables.of
+    slow_build = Mock(side_effect=lambda *given: time.sleep(0.05) or build(*given))
+    monkeypatch.setattr(tables, "of", slow_build)
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(estimator.of_matrix, np.zeros((4, 1, len(MIXED)), np.int8), [method] * 4))
+    assert slow_build.call_count == 1
 
 
 def test_tables_past_the_limit_are_refused(monkeypatch):

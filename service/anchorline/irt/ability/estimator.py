@@ -3,7 +3,6 @@
 import threading
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Literal
 
 import numpy as np
@@ -40,6 +39,7 @@ class Estimator:
         self.items = ItemSet.of(models)
         self.prior = (prior_mean, prior_sd)
         self._posteriors: dict[int, Posterior] = {}
+        self._modes: Modes | None = None
         self._building = threading.Lock()
 
     def of_pattern(self, items: Indices, scores: Codes, method: Method) -> tuple[float, float]:
@@ -85,9 +85,13 @@ class Estimator:
                     self._posteriors[length] = Posterior.of(self.items, *self.prior, length)
         return self._posteriors[length]
 
-    @cached_property
+    @property
     def modes(self) -> Modes:
-        return Modes.of(self.items, *self.prior)
+        if self._modes is None:
+            with self._building:
+                if self._modes is None:
+                    self._modes = Modes.of(self.items, *self.prior)
+        return self._modes
 
     def _estimate(self, patterns: Patterns, length: int, method: Method) -> tuple[Floats, Floats]:
         if method == "eap":
