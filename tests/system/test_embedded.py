@@ -1,6 +1,7 @@
 """`anchorline serve` with nothing configured: SQLite and a local worker."""
 
 import json
+import resource
 import signal
 import time
 
@@ -115,11 +116,11 @@ def test_an_upload_that_fills_the_disk_leaves_nothing_behind(tmp_path):
         http, file = service.http, slow_study().frame.write_csv()
         ok(http.post("/v1/banks", json=slow_study().bank.model_dump(mode="json") | {"id": "b"}))
         room = max(path.stat().st_size for path in service.data_dir.iterdir()) + 50_000
-        service.popen.rlimit(psutil.RLIMIT_FSIZE, (room, psutil.RLIM_INFINITY))
+        service.popen.rlimit(psutil.RLIMIT_FSIZE, (room, resource.RLIM_INFINITY))
         for upload in ({"content": file}, {"files": {"file": ("a.csv", file)}}):
             refused(http.post("/v1/banks/b/datasets", **upload), 503, "storage_full")
         ok(http.post("/v1/banks/b/scores", json=sitting(slow_study())))
-        service.popen.rlimit(psutil.RLIMIT_FSIZE, (psutil.RLIM_INFINITY,) * 2)
+        service.popen.rlimit(psutil.RLIMIT_FSIZE, (resource.RLIM_INFINITY,) * 2)
         assert ok(http.get("/v1/banks/b/datasets"))["items"] == []
         assert ok(http.get("/v1/audit"))["items"][0]["action"] == "bank.created"
         ok(http.post("/v1/banks/b/datasets", content=file), 201)

@@ -11,17 +11,23 @@ little-endian 64-bit integer:
 import io
 import struct
 from collections.abc import Iterator
+from compression import zstd
 
 import numpy as np
 import orjson
 import polars as pl
-import zstandard
 
 from anchorline.errors import Conflict
 from anchorline.responses.raw import Responses
 
 _SIGNATURE = b"ANCHRSP\x01"
 _LENGTH = struct.Struct("<Q")
+_COMPRESSION: dict[int, int] = {
+    zstd.CompressionParameter.compression_level: 1,
+    zstd.CompressionParameter.checksum_flag: 1,
+    # Zstandard may be built without threads.
+    zstd.CompressionParameter.nb_workers: min(2, zstd.CompressionParameter.nb_workers.bounds()[1]),
+}
 
 
 def dump(responses: Responses) -> bytes:
@@ -36,8 +42,7 @@ def dump(responses: Responses) -> bytes:
     table = io.BytesIO()
     frame = pl.DataFrame({str(c): text.cast(pl.String) for c, text in enumerate(texts)})
     frame.write_parquet(table, compression="zstd", compression_level=1, statistics=False)
-    compressor = zstandard.ZstdCompressor(level=1, write_checksum=True, threads=2)
-    codes = compressor.compress(responses.codes.ravel().data)
+    codes = zstd.compress(responses.codes.ravel().data, options=_COMPRESSION)
     parts = (orjson.dumps(description), table.getvalue(), codes)
     return b"".join([_SIGNATURE, *(p for part in parts for p in (_LENGTH.pack(len(part)), part))])
 
@@ -49,7 +54,7 @@ def load(data: bytes) -> Responses:
     head, table, packed = _parts(memoryview(data))
     description = orjson.loads(head)
     persons, booklets, *kept = pl.read_parquet(bytes(table))
-    codes = np.frombuffer(zstandard.ZstdDecompressor().decompress(packed), np.int8)
+    codes = np.frombuffer(zstd.decompress(packed), np.int8)
     return Responses(
         persons=persons.alias("person"),
         booklets=booklets.alias("booklet"),
