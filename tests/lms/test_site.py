@@ -34,7 +34,7 @@ def test_the_certificate_must_be_that_of_the_registered_name(monkeypatch):
     )
     with https_server(lambda request: Response(request.host), name="lms.example") as url:
         assert get(url.replace("127.0.0.1", "lms.example")).body.startswith(b"lms.example:")
-        with pytest.raises(TryLater, match="certificate"):
+        with pytest.raises(TryLater, match=r"certificate .* \(Hostname mismatch"):
             get(url.replace("127.0.0.1", "other.example"))
 
 

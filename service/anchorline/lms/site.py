@@ -1,5 +1,6 @@
 """HTTPS calls to one registered host, within the address rules."""
 
+import re
 import socket
 import time
 from contextlib import closing, suppress
@@ -146,6 +147,6 @@ def _trouble(error: Exception) -> str:
         return "was not found in the DNS"
     if isinstance(error, httpx.TimeoutException):
         return "did not answer in time"
-    if "CERTIFICATE_VERIFY_FAILED" in str(error):
-        return "has a certificate that is not trusted for that name"
+    if reason := re.search(r"certificate verify failed: (.+?)\.? \(_ssl", str(error)):
+        return f"has a certificate that is not trusted ({reason[1]})"
     return "could not be reached, or broke off"
