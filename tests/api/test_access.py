@@ -114,5 +114,8 @@ def test_browsers_get_no_cross_origin_access_unless_it_is_configured(http, tmp_p
     with local_service(tmp_path, cors_origins=[asking["Origin"]]) as other:
         allowed = other.options("/v1/banks", headers=asking).headers
         answered = other.get("/v1/banks", headers={"Origin": asking["Origin"]}).headers
+        scored = other.post("/v1/banks/b/scores", json=SCORE, headers={"Origin": asking["Origin"]})
     assert allowed["access-control-allow-origin"] == asking["Origin"]
+    assert (scored.status_code, "x-request-id" in scored.headers) == (404, True)
+    assert scored.headers["access-control-allow-origin"] == asking["Origin"]
     assert answered["access-control-expose-headers"] == "File-Warnings"

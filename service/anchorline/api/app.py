@@ -12,6 +12,7 @@ from importlib.metadata import version
 from fastapi import Depends, FastAPI
 from fastapi.middleware.cors import CORSMiddleware
 from fastapi_offline import FastAPIOffline
+from starlette.types import ASGIApp
 
 from anchorline import console
 from anchorline.api import routes
@@ -49,7 +50,6 @@ def create_app(settings: Settings) -> FastAPI:
     )
     app.state.context = context = Context(settings)
     app.router.routes.append(single := single_score_route())
-    app.add_middleware(ShortCut, route=single)
     open_paths = list(_OPEN_PATHS)
     for found in pkgutil.iter_modules(routes.__path__):
         module = importlib.import_module(f"{routes.__name__}.{found.name}")
@@ -58,16 +58,21 @@ def create_app(settings: Settings) -> FastAPI:
     install_handlers(app)
     console.install(app)
     is_open = _under_any(open_paths)
-    app.add_middleware(Gate, context=context, is_open=is_open)
-    if settings.cors_origins:
-        app.add_middleware(
-            CORSMiddleware,
-            allow_origins=settings.cors_origins,
-            allow_methods=["*"],
-            allow_headers=["*"],
-            expose_headers=[WARNINGS],
-        )
-    app.add_middleware(Observer)
+
+    def guarded(inner: ASGIApp) -> ASGIApp:
+        inner = Gate(inner, context, is_open)
+        if settings.cors_origins:
+            inner = CORSMiddleware(
+                inner,
+                allow_origins=settings.cors_origins,
+                allow_methods=["*"],
+                allow_headers=["*"],
+                expose_headers=[WARNINGS],
+            )
+        return Observer(inner)
+
+    app.add_middleware(guarded)
+    app.middleware_stack = ShortCut(app.build_middleware_stack(), single, guarded)
     app.openapi = partial(complete_schema, app, is_open)  # type: ignore[method-assign]
     return app
 

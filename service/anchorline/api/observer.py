@@ -1,5 +1,6 @@
 """Request ids, request logs and metrics."""
 
+import logging
 import os
 import re
 import time
@@ -37,6 +38,7 @@ _DURATIONS = Histogram(
 _durations = cache(_DURATIONS.labels)
 
 log = structlog.get_logger()
+_LOGGER = logging.getLogger(__name__)  # The one under `log`, and much quicker to ask.
 
 
 class Observer:
@@ -82,7 +84,11 @@ def _record(scope: Scope, request_id: str, status: int, seconds: float) -> None:
     route = getattr(scope.get("route"), "path", "other")
     method = scope["method"] if scope["method"] in _METHODS else "other"
     _durations(method, route, status).observe(seconds)
-    (log.debug if status == 200 and route in _QUIET_ROUTES else log.info)(
+    level = logging.DEBUG if status == 200 and route in _QUIET_ROUTES else logging.INFO
+    if not _LOGGER.isEnabledFor(level):
+        return
+    log.log(
+        level,
         "request",
         request_id=request_id,
         method=method,

@@ -1,5 +1,7 @@
 """Scoring one person: the route that examinees wait for. It touches only memory."""
 
+from collections.abc import Callable
+
 from fastapi import Request, Response
 from fastapi.routing import APIRoute
 from pydantic import ValidationError
@@ -39,24 +41,30 @@ async def score(request: Request, bank: BankPath) -> Response:
 
 
 class ShortCut:
-    """Calls the endpoint ahead of FastAPI's routing and dependencies, which cost more than it."""
+    """Calls the endpoint ahead of FastAPI's middleware and routing, which cost more than it."""
 
-    def __init__(self, app: ASGIApp, route: APIRoute) -> None:
-        self._app, self._route = app, route
+    def __init__(
+        self, app: ASGIApp, route: APIRoute, guarded: Callable[[ASGIApp], ASGIApp]
+    ) -> None:
+        """`guarded` puts an app behind the key check and all else that every route is behind."""
+        self._app, self._route, self._endpoint = app, route, guarded(_endpoint)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        found = scope.get("method") == "POST" and self._route.path_regex.match(scope["path"])
-        if not found:
+        if scope.get("method") == "POST" and (found := self._route.path_regex.match(scope["path"])):
+            scope["route"], scope["path_params"] = self._route, found.groupdict()
+            await self._endpoint(scope, receive, send)
+        else:
             await self._app(scope, receive, send)
-            return
-        scope["route"] = self._route
-        try:
-            response = await score(Request(scope, receive), found["bank"])
-        except AnchorlineError as error:
-            response = refusal(error)
-        except HTTPException as error:
-            response = http_problem(error)
-        await response(scope, receive, send)
+
+
+async def _endpoint(scope: Scope, receive: Receive, send: Send) -> None:
+    try:
+        response = await score(Request(scope, receive), scope["path_params"]["bank"])
+    except AnchorlineError as error:
+        response = refusal(error)
+    except HTTPException as error:
+        response = http_problem(error)
+    await response(scope, receive, send)
 
 
 def single_score_route() -> APIRoute:

@@ -64,6 +64,9 @@ def bring_into_range(logs: Floats) -> Floats | float:
 
     No row's `exp` can then overflow or vanish. Most tables need no shift, which is quick to see.
     """
+    if len(logs) == 1:  # On so few numbers, `argmax` takes a fifth of the time of `max`.
+        logs -= (peak := logs.item(logs.argmax()))
+        return peak
     if logs.max() < _LOG_RANGE and logs[:, logs.shape[1] // 2].min() > -_LOG_RANGE:
         return 0.0
     peaks = logs[np.arange(len(logs)), logs.argmax(axis=1)]  # For short rows, faster than `max`.

@@ -46,13 +46,13 @@ class RequestReader:
         given = self._booklet(booklet, request.scored)
         self._check_inside(request, booklet, given)
         codes = self._codes(request, given)
-        if request.order is None:
-            resolve_blanks(codes[None], booklet, self.bank.blanks)
-        else:
+        if request.order is not None:
             sequence = self._sequence(request.order, booklet, given)
             presented = codes[sequence]
             resolve_blanks(presented[None], replace(booklet, ordered=True), self.bank.blanks)
             codes[sequence] = presented
+        elif BLANK % 256 in codes.tobytes():
+            resolve_blanks(codes[None], booklet, self.bank.blanks)
         return given.items, codes
 
     def _read_adaptive(self, request: ScoreRequest) -> tuple[Indices, Codes]:

@@ -81,8 +81,9 @@ class ScaleScorer:
         """One person's `ScaleScore`, from the bank's `items` and a code for each."""
         places = self.places(group).take(items)
         unscored = np.count_nonzero(codes[places == _UNSCORED] >= 0) if len(self._unscored) else 0
-        counts = places >= 0
-        places, codes = places[counts], codes[counts]
+        if len(self.columns) < len(self._bank.items):
+            counts = places >= 0
+            places, codes = places[counts], codes[counts]
         tally = codes.tobytes().count
         omitted, not_reached = tally(OMITTED % 256), tally(NOT_REACHED % 256)
         counted = len(codes) - not_reached - tally(NOT_ADMINISTERED % 256)

@@ -30,6 +30,7 @@ from anchorline.scoring.sheet import ScoreSheet
 _METHODS: tuple[ScoringMethod | None, ...] = (None, *get_args(ScoringMethod))
 _PART_CELLS = 1 << 25  # Persons are scored in parts of about this many responses.
 _LEAST_WIDTH = 128
+_NEGATIVE_BYTES = bytes(range(128, 256))
 
 # For each scale, the fields of `ScaleScore` by person.
 Part = dict[str, pl.DataFrame]
@@ -53,7 +54,7 @@ class Scorer:
         """A `ScoreAnswer`, as plain values."""
         items, codes = self._reader.read(request)
         group = self.groups.find(request.group)
-        responded = bool(np.count_nonzero(codes >= 0))
+        responded = bool(codes.tobytes().lstrip(_NEGATIVE_BYTES))
         scores = {
             name: scale.score(items, codes, responded, group, request.method)
             for name, scale in self.scales.items()

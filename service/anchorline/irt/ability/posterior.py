@@ -40,11 +40,13 @@ class Posterior:
     def moments(self, log_mass: Floats) -> tuple[Floats, Floats]:
         """The mean and SD of each row of `log_mass` (rows × nodes), which is overwritten."""
         bring_into_range(log_mass)
-        if log_mass.min() < _NEGLIGIBLE:
+        if log_mass.item(log_mass.argmin()) < _NEGLIGIBLE:
             log_mass.clip(_NEGLIGIBLE, np.inf, out=log_mass)
-        sums = self.powers @ np.exp(log_mass, out=log_mass).T
-        mean = sums[1] / sums[0]
-        return mean, np.sqrt(sums[2] / sums[0] - mean * mean)
+        sums = self.powers.dot(np.exp(log_mass, out=log_mass).T)
+        # For one person these are scalars, whose arithmetic is far quicker than that of arrays.
+        total, first, second = sums[:, 0] if len(log_mass) == 1 else sums
+        mean = first / total
+        return mean, np.sqrt(second / total - mean * mean)
 
 
 def posterior_grid(items: ItemSet, mean: float, sd: float, length: int) -> Grid:
