@@ -16,10 +16,11 @@ import psutil
 
 def occasion() -> str:
     """The date and the machine."""
-    cpuinfo = Path("/proc/cpuinfo")
-    model = cpuinfo.exists() and re.search(r"model name\s*: (.*)", cpuinfo.read_text())
+    cpuinfo, processor = Path("/proc/cpuinfo"), platform.machine()
+    if cpuinfo.exists() and (model := re.search(r"model name\s*: (.*)", cpuinfo.read_text())):
+        processor = f"{model[1]} {'with' if 'avx512f' in model.string else 'without'} AVX-512"
     return (
-        f"{date.today()}: {os.cpu_count()} cores of {model[1] if model else platform.machine()}, "
+        f"{date.today()}: {os.cpu_count()} cores of {processor}, "
         f"{psutil.virtual_memory().total / 2**30:.0f} GiB, {platform.system()}, "
         f"Python {platform.python_version()}"
     )
