@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from anchorline.irt.arrays import Floats, Indices, bring_into_range
+from anchorline.irt.em.factored import factored_exp
 from anchorline.irt.em.population import Populations
 from anchorline.irt.em.sample import Part, Sample, Stack, widened
 from anchorline.irt.item_set import ItemSet
@@ -86,15 +87,19 @@ def over_stacks[T](
             by_form[forms] = part.tile.given @ log_zero.take(part.items, axis=0)
             statistic[persons] = widened(part.scores) @ slopes.take(part.items)
         by_form += log_weights[stack.group]
-        joint = by_form.take(stack.form, axis=0)
-        add_outer(joint, statistic, nodes)
-        for part, persons, _ in places:
-            if len(part.indicated_columns):
+        indicated = [(part, persons) for part, persons, _ in places if len(part.indicated_columns)]
+        shift: Floats | float
+        if not indicated and (found := factored_exp(by_form, stack.form, statistic, nodes)):
+            joint, shift = found
+        else:
+            joint = by_form.take(stack.form, axis=0)
+            add_outer(joint, statistic, nodes)
+            for part, persons in indicated:
                 owners = part.items[part.indicated_columns]
                 gains = log_p[indicated_rows(part, items)] - log_zero[owners]
                 joint[persons] += widened(part.indicators) @ gains
-        shift = bring_into_range(joint)
-        np.exp(joint, out=joint)
+            shift = bring_into_range(joint)
+            np.exp(joint, out=joint)
         moments = powers @ joint.T
         log_likelihood = stack.weights @ (np.log(moments[0]) + shift)
         return work(Stacked(stack, joint, moments, log_likelihood))
