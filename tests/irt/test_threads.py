@@ -39,4 +39,4 @@ def test_a_failing_tile_stops_the_loop_before_the_rest_are_begun(monkeypatch):
 
     with pytest.raises(ZeroDivisionError):
         list(each_tile(work, range(100), persons=10**6))
-    assert sorted(begun) == list(range(7))
+    assert set(range(4)) <= set(begun) <= set(range(7))  # Those that wait may be cancelled.
