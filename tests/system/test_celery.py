@@ -58,7 +58,7 @@ class TestWithOneWorker:
     @pytest.fixture(scope="class")
     @staticmethod
     def worker(cluster):
-        with cluster.worker(job_processes=2) as process:
+        with cluster.worker(job_processes=2, drain_seconds=25) as process:
             yield process
 
     def test_the_main_job(self, cluster, worker):
@@ -145,7 +145,7 @@ def test_a_long_job_a_frozen_worker_and_a_killed_one(cluster):
 
 
 def test_a_job_past_the_time_limit_fails_and_the_next_one_runs(cluster):
-    with cluster.worker(job_seconds=5) as worker:
+    with cluster.worker(job_seconds=8) as worker:
         job = cluster.submit("slow")
         with running_job(worker, job):
             assert cluster.outcome(job) == ("out_of_time", 1)
