@@ -1,6 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
+# The tests start hundreds of processes, which would each compile the libraries that they import.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: demo serve test lint bench
 
 demo: .venv/installed
