@@ -1,3 +1,4 @@
+import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -31,12 +32,16 @@ def test_a_large_matrix_gets_the_threads_that_the_caller_allows(allowed):
 
 def test_a_failing_tile_stops_the_loop_before_the_rest_are_begun(monkeypatch):
     monkeypatch.setattr("anchorline.irt.threads._THREADS", 2)
-    begun = []
+    begun, last_begun = [], threading.Event()
 
     def work(tile):
         begun.append(tile)
+        if tile == 6:
+            last_begun.set()
+        if tile == 3:  # An earlier failure would cancel whichever tiles happen to be waiting.
+            last_begun.wait(30)
         return 1 / (tile - 3)
 
     with pytest.raises(ZeroDivisionError):
         list(each_tile(work, range(100), persons=10**6))
-    assert set(range(4)) <= set(begun) <= set(range(7))  # Those that wait may be cancelled.
+    assert sorted(begun) == list(range(7))
